@@ -17,13 +17,13 @@ from .process import running
 LAUNCHER = [sys.executable, str(Path(__file__).parent), "artemis"]
 
 
-def answers(url):
+def answers(url: str) -> bool:
     address = urlsplit(url)
     with socket.socket() as probe:
         return probe.connect_ex((address.hostname, address.port)) == 0
 
 
-def test_command_gets_the_url_and_gives_the_status(tmp_path):
+def test_command_gets_the_url_and_gives_the_status(tmp_path: Path) -> None:
     result = subprocess.run(
         [*LAUNCHER, "--", "sh", "-c", "echo $FERRYMQ_TEST_URL; exit 7"],
         env=os.environ | {"TMPDIR": str(tmp_path)},
@@ -38,13 +38,14 @@ def test_command_gets_the_url_and_gives_the_status(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_broker_ends_with_the_launcher(tmp_path, number):
+def test_broker_ends_with_the_launcher(tmp_path: Path, number: int) -> None:
     with subprocess.Popen(
         [*LAUNCHER, "--persistent"],
         env=os.environ | {"TMPDIR": str(tmp_path)},
         stdout=subprocess.PIPE,
         text=True,
     ) as launcher:
+        assert launcher.stdout is not None
         try:
             url = launcher.stdout.readline().removeprefix("listening on ").strip()
             assert answers(url)
@@ -63,6 +64,6 @@ def test_broker_ends_with_the_launcher(tmp_path, number):
     ("program", "cause"),
     [("false", "exited before it listened"), ("no-such-program", "was not found")],
 )
-def test_broker_that_cannot_start_is_named(program, cause):
+def test_broker_that_cannot_start_is_named(program: str, cause: str) -> None:
     with pytest.raises(SetupError, match=f"Mock .*{cause}"), running("Mock", [program]):
         pass

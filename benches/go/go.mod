@@ -1,0 +1,5 @@
+module ferrymq/benches
+
+go 1.25
+
+require github.com/Azure/go-amqp v1.7.0

@@ -1,0 +1,1 @@
+"""The benchmark harness: builds the programs, runs the cases and reports."""
