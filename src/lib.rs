@@ -3,6 +3,12 @@
 pub mod amqp;
 mod error;
 pub mod ffi;
+pub mod message;
 mod net;
 
+pub use amqp::Value;
 pub use error::{Error, ErrorKind, Result};
+pub use message::{
+    BodyType, DeliveryMode, Destination, DestinationKind, Field, MAX_MESSAGE_SIZE, Message,
+    Overrides, Reliability,
+};

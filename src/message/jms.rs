@@ -1,0 +1,208 @@
+//! The message as the JMS API shows it: id strings, and properties under JMS's rules.
+
+use uuid::Uuid;
+
+use super::dump::quoted;
+use super::{Datum, Field, Message, QualifiedName};
+use crate::amqp::{Token, Value};
+use crate::error::{Result, error};
+
+const UUID: &str = "ID:AMQP_UUID:";
+const ULONG: &str = "ID:AMQP_ULONG:";
+const BINARY: &str = "ID:AMQP_BINARY:";
+const STRING: &str = "ID:AMQP_STRING:";
+const NO_PREFIX: &str = "ID:AMQP_NO_PREFIX:";
+
+/// The properties of the specification that are views of fields.
+const JMSX: [&str; 4] = [
+    "JMSXUserID",
+    "JMSXGroupID",
+    "JMSXGroupSeq",
+    "JMSXDeliveryCount",
+];
+
+const RESERVED_WORDS: [&str; 11] = [
+    "NULL", "TRUE", "FALSE", "NOT", "AND", "OR", "BETWEEN", "LIKE", "IN", "IS", "ESCAPE",
+];
+
+/// An id as plain text: a UUID or number as usual, and bytes in hex.
+pub(super) fn id_text(id: Datum<'_>) -> Datum<'_> {
+    match (id.token(), id.integer()) {
+        (Token::String(_), _) => id,
+        (Token::Uuid(bytes), _) => Uuid::from_bytes(*bytes).to_string().into(),
+        (Token::Binary(bytes), _) => hex::encode_upper(bytes).into(),
+        (_, Some(number)) => number.to_string().into(),
+        _ => id
+            .text()
+            .map_or_else(|| id.describe(), str::to_owned)
+            .into(),
+    }
+}
+
+/// An id as a JMS string, which says what type it has on the wire.
+pub(super) fn id_to_jms(id: Datum<'_>, must_have_prefix: bool) -> Datum<'_> {
+    let marker = match id.token() {
+        Token::Uuid(_) => UUID,
+        Token::ULong(_) => ULONG,
+        Token::Binary(_) => BINARY,
+        Token::String(text) if text.starts_with(b"ID:") => {
+            let markers = [UUID, ULONG, BINARY, STRING, NO_PREFIX];
+            if !markers
+                .iter()
+                .any(|marker| text.starts_with(marker.as_bytes()))
+            {
+                return id;
+            }
+            STRING
+        }
+        _ if must_have_prefix => NO_PREFIX,
+        _ => return id_text(id),
+    };
+    [marker, id_text(id).text().unwrap_or_default()]
+        .concat()
+        .into()
+}
+
+/// The id that a JMS string stands for.
+pub(super) fn id_from_jms(text: &str) -> Result<Datum<'_>> {
+    let id = if let Some(uuid) = text.strip_prefix(UUID) {
+        Uuid::try_parse(uuid).ok().map(Datum::from)
+    } else if let Some(number) = text.strip_prefix(ULONG) {
+        number.parse::<u64>().ok().map(Datum::from)
+    } else if let Some(digits) = text.strip_prefix(BINARY) {
+        hex::decode(digits).ok().map(Datum::from)
+    } else {
+        Some(plain_id(text).into())
+    };
+    id.ok_or_else(|| {
+        error!(
+            InvalidArgument,
+            "{} has the wrong digits for its type",
+            quoted(text)
+        )
+    })
+}
+
+/// A JMS id string without the marker that JMS puts before some string ids. Selectors see string
+/// ids as they are, so a literal that is compared with one goes through this.
+pub(crate) fn plain_id(text: &str) -> &str {
+    text.strip_prefix(NO_PREFIX)
+        .or(text.strip_prefix(STRING))
+        .unwrap_or(text)
+}
+
+fn jmsx(name: &str) -> Option<&'static QualifiedName> {
+    JMSX.contains(&name).then(|| QualifiedName::find(name))?
+}
+
+/// Refuses a name that is not an identifier of the selector language.
+fn check_name(name: &str) -> Result<()> {
+    let starts = |c: char| c.is_alphabetic() || c == '_' || c == '$';
+    let fault = if !name.starts_with(starts) || !name.chars().all(|c| starts(c) || c.is_numeric()) {
+        "it must be a Java identifier"
+    } else if RESERVED_WORDS
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(name))
+    {
+        "it is a word of the selector language"
+    } else if name.starts_with("JMS") && !name[3..].starts_with(['X', '_']) {
+        "names that start with JMS belong to header fields"
+    } else {
+        return Ok(());
+    };
+    Err(error!(
+        InvalidArgument,
+        "{} is not a JMS property name: {fault}",
+        quoted(name)
+    ))
+}
+
+impl Message {
+    /// The fields that are set and that JMS shows as properties, `JMSXDeliveryCount` of a received
+    /// message among them.
+    pub(crate) fn jms_field_properties(&self) -> Result<Vec<(&'static str, Datum<'_>)>> {
+        self.readable()?;
+        let view = self.view();
+        let mut found = Vec::new();
+        for name in JMSX.into_iter().filter_map(QualifiedName::find) {
+            if name.field != Field::RedeliveryCount || self.state.received {
+                found.extend(name.read(&view)?.map(|value| (name.name, value)));
+            }
+        }
+        if !self.annotations.is_empty() {
+            for (_, key, property) in Field::mirrored() {
+                if let Some(value) = view.annotations.get(key.as_bytes())?
+                    && !self.properties.has(property)?
+                {
+                    found.push((property, Datum::decode(value)?));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// A property as JMS sees it: the `JMSX` names and a few fields are there too.
+    pub fn jms_property(&self, name: &str) -> Result<Option<Value>> {
+        if let Some(value) = self.property(name)? {
+            return Ok(Some(value));
+        }
+        let field = self
+            .jms_field_properties()?
+            .into_iter()
+            .find(|(known, _)| *known == name);
+        field.map(|(_, value)| value.into_value()).transpose()
+    }
+
+    /// A copy of every property that JMS sees.
+    pub fn jms_properties(&self) -> Result<Vec<(String, Value)>> {
+        let mut all = self.properties()?;
+        for (name, value) in self.jms_field_properties()? {
+            all.push((name.to_owned(), value.into_value()?));
+        }
+        Ok(all)
+    }
+
+    /// Sets a property under JMS's rules: the name is an identifier, and the value is null, a
+    /// boolean, a signed number or a string. The `JMSX` names set their fields.
+    pub fn set_jms_property<'a>(&mut self, name: &str, value: impl Into<Datum<'a>>) -> Result<()> {
+        use Token::{Bool, Byte, Double, Float, Int, Long, Null, Short, String};
+        let value = value.into();
+        check_name(name)?;
+        if !matches!(
+            value.token(),
+            Null | Bool(_)
+                | Byte(_)
+                | Short(_)
+                | Int(_)
+                | Long(_)
+                | Float(_)
+                | Double(_)
+                | String(_)
+        ) {
+            return Err(error!(
+                Conversion,
+                "the JMS property {name} cannot hold {}",
+                value.describe()
+            ));
+        }
+        match jmsx(name) {
+            // Code that copies every property of a received message must not fail on this one.
+            Some(count) if count.field == Field::RedeliveryCount => self.writable(),
+            Some(qualified) => qualified.write(self, value),
+            None => self.set_property(name, value),
+        }
+    }
+
+    /// Removes every property that JMS sees and that can be set.
+    pub fn clear_jms_properties(&mut self) -> Result<()> {
+        self.clear_properties()?;
+        let views = JMSX
+            .into_iter()
+            .filter_map(QualifiedName::find)
+            .map(|name| name.field);
+        let fields = views.chain(Field::mirrored().map(|(field, ..)| field));
+        fields
+            .filter(|field| field.info().writable)
+            .try_for_each(|field| self.clear(field))
+    }
+}

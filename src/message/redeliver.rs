@@ -1,0 +1,126 @@
+//! New heads that the bus writes for a stored message, whose body stays as it is.
+
+use bytes::Bytes;
+
+use super::wire::{Header, SYSTEM_ID};
+use super::{Datum, Destination, Field, Message, Sections, SystemId};
+use crate::amqp::{Payload, Writer, code};
+use crate::error::Result;
+
+/// What the bus tells a consumer about one delivery. Forwarding drops it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Given {
+    pub system_id: Option<SystemId>,
+    pub topic_sequence_number: Option<i64>,
+    pub broker_discard: bool,
+    pub is_cached: bool,
+    pub is_suspect: bool,
+    pub cache_request_id: Option<i64>,
+}
+
+/// Why a message is dead-lettered, numbered as its `dead_letter_code`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DeadLetterCause {
+    Rejected = 1,
+    TooManyDeliveries,
+    Expired,
+    Unroutable,
+    MediationFailed,
+}
+
+/// What a dead letter says of its fate.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct DeadLetter<'a> {
+    pub cause: DeadLetterCause,
+    /// The cause in words.
+    pub reason: &'a str,
+    pub origin: &'a Destination,
+    pub subscription: Option<&'a str>,
+    pub time: i64,
+}
+
+impl Given {
+    fn put_section(&self, out: &mut Vec<u8>) {
+        let flag = |flag: bool| flag.then(|| true.into());
+        out.put_descriptor(code::DELIVERY_ANNOTATIONS);
+        out.put_compound(code::MAP8, |out| {
+            let mut count = 0;
+            if let Some(id) = self.system_id {
+                out.put_symbol(SYSTEM_ID);
+                out.put_fixed(code::UUID, id.to_bits().to_be_bytes());
+                count += 2;
+            }
+            let mut put = |field: Field, value: Option<Datum<'_>>| {
+                if let Some(value) = value {
+                    out.put_symbol(field.info().place.key().unwrap_or_default());
+                    value.put(out);
+                    count += 2;
+                }
+            };
+            put(
+                Field::TopicSequenceNumber,
+                self.topic_sequence_number.map(Datum::from),
+            );
+            put(Field::BrokerDiscard, flag(self.broker_discard));
+            put(Field::IsCached, flag(self.is_cached));
+            put(Field::IsSuspect, flag(self.is_suspect));
+            put(
+                Field::CacheRequestId,
+                self.cache_request_id.map(Datum::from),
+            );
+            count
+        });
+    }
+}
+
+impl Sections<'_> {
+    /// Appends the head of this message with another delivery count, and with `given` in place of
+    /// its delivery annotations. Gives the tail that goes with that head.
+    pub fn write_head(
+        &self,
+        delivery_count: u32,
+        given: &Given,
+        out: &mut Vec<u8>,
+    ) -> Option<Bytes> {
+        Header {
+            delivery_count,
+            ..self.header
+        }
+        .put_section(out);
+        if *given != Given::default() {
+            given.put_section(out);
+        }
+        let Payload { head, tail } = self.payload;
+        out.extend_from_slice(head.get(self.envelope_end..).unwrap_or_default());
+        tail.map(|tail| tail.slice(self.envelope_end.saturating_sub(head.len())..))
+    }
+
+    /// Appends the head of this message as a dead letter, which does not expire, is not delayed
+    /// and has not been delivered. Gives the tail that goes with that head.
+    pub fn write_dead_letter(
+        &self,
+        letter: &DeadLetter<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<Option<Bytes>> {
+        let mut message = Message::new();
+        message.fill(self)?;
+        message.given.clear();
+        message.header = Header {
+            delivery_count: 0,
+            ttl: None,
+            delivery_time: None,
+            ..message.header
+        };
+        message.store_expiration(None);
+        message.store(Field::DeadLetterCode, Some((letter.cause as i32).into()))?;
+        message.store(Field::DeadLetterReason, Some(letter.reason.into()))?;
+        message.store(Field::DeadLetterTime, Some(letter.time.into()))?;
+        message.store(Field::DeadLetterOrigin, Some(letter.origin.into()))?;
+        message.store(
+            Field::DeadLetterSubscription,
+            letter.subscription.map(Datum::from),
+        )?;
+        let start = out.len();
+        message.put_as_is(out).inspect_err(|_| out.truncate(start))
+    }
+}

@@ -1,0 +1,379 @@
+//! An encoded message, indexed up to its body with no allocation.
+
+use super::datum::{long, text};
+use super::slots::{Index, Slot};
+use super::table::{Entries, Entry};
+use super::wire::Header;
+use super::{DestinationKind, Field, Reliability, View};
+use crate::amqp::code::*;
+use crate::amqp::{Payload, Reader, Token};
+use crate::error::{Error, Result, error};
+
+/// The encoded entries of a map section.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Map<'a> {
+    pub bytes: &'a [u8],
+    pub count: usize,
+}
+
+/// A view of an encoded message that never touches its body.
+#[derive(Clone, Copy)]
+pub(crate) struct Sections<'a> {
+    pub(super) payload: Payload<'a>,
+    pub(super) header: Header,
+    pub(super) index: Index,
+    pub(super) list: &'a [u8],
+    pub(super) given: Map<'a>,
+    pub(super) annotations: &'a [u8],
+    /// Whether any message annotation is not one of the header's.
+    pub(super) has_other_annotations: bool,
+    pub(super) has_unknown_sections: bool,
+    pub(super) properties: Map<'a>,
+    /// Where the header and delivery annotations, which each hop writes anew, end.
+    pub(super) envelope_end: usize,
+    body_start: usize,
+}
+
+impl<'a> Sections<'a> {
+    /// Finds the sections before the body. Values within them are checked as they are read.
+    #[inline(always)]
+    pub fn parse(payload: Payload<'a>) -> Result<Self> {
+        let mut sections = Self {
+            payload,
+            header: Header::absent(),
+            index: Index::default(),
+            list: &[],
+            given: Map::default(),
+            annotations: &[],
+            has_other_annotations: false,
+            has_unknown_sections: false,
+            properties: Map::default(),
+            envelope_end: 0,
+            body_start: 0,
+        };
+        sections.read()?;
+        Ok(sections)
+    }
+
+    fn read(&mut self) -> Result<()> {
+        let mut reader = Reader::new(self.payload.head);
+        let mut tail = self.payload.tail.map_or(&[][..], |tail| tail);
+        let size = self.payload.len();
+        let mut seen = 0_u8;
+        loop {
+            if reader.is_empty() {
+                reader = Reader::new(std::mem::take(&mut tail));
+            }
+            self.body_start = size - reader.rest().len() - tail.len();
+            if reader.is_empty() {
+                return Ok(());
+            }
+            let descriptor = reader.descriptor()?;
+            match descriptor {
+                HEADER..=APPLICATION_PROPERTIES => {}
+                DATA..=FOOTER => return Ok(()),
+                _ => {
+                    reader.skip()?;
+                    self.has_unknown_sections = true;
+                    continue;
+                }
+            }
+            let bit = 1 << (descriptor - HEADER);
+            let in_envelope = descriptor <= DELIVERY_ANNOTATIONS;
+            if seen & bit != 0 || (in_envelope && self.body_start != self.envelope_end) {
+                return Err(out_of_place(descriptor));
+            }
+            seen |= bit;
+            self.read_section(descriptor, &mut reader)?;
+            if in_envelope {
+                self.envelope_end = size - reader.rest().len() - tail.len();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn read_section(&mut self, descriptor: u64, reader: &mut Reader<'a>) -> Result<()> {
+        let is_list = matches!(descriptor, HEADER | PROPERTIES);
+        let (count, size) = open(reader, is_list)?;
+        match descriptor {
+            HEADER => self.header.read_list(reader, count)?,
+            PROPERTIES => self.list = self.index.read(reader, count)?,
+            MESSAGE_ANNOTATIONS => {
+                let map = walk(reader, count, |entry| {
+                    let name = entry.name.unwrap_or_default();
+                    self.has_other_annotations |= !self.header.absorb(name, entry.value);
+                });
+                self.annotations = map?.bytes;
+            }
+            DELIVERY_ANNOTATIONS => self.given = pass(reader, count, size)?,
+            _ => self.properties = pass(reader, count, size)?,
+        }
+        Ok(())
+    }
+
+    /// Every field and property, for a selector or for what has no method here.
+    #[inline(always)]
+    pub fn view(&self) -> View<'_> {
+        let others = if self.has_other_annotations {
+            self.annotations
+        } else {
+            &[]
+        };
+        View {
+            header: &self.header,
+            index: &self.index,
+            list: self.list,
+            annotations: Entries::Flat(others),
+            given: Entries::Flat(self.given.bytes),
+            properties: Entries::Flat(self.properties.bytes),
+            message: None,
+        }
+    }
+
+    /// The offset, through head and tail, at which the body starts; the size if there is none.
+    pub fn body_start(&self) -> usize {
+        self.body_start
+    }
+
+    /// Whether the message asks to be stored.
+    #[inline]
+    pub fn durable(&self) -> bool {
+        self.reliability().is_persistent()
+    }
+
+    /// `Express` for a message that says nothing.
+    #[inline]
+    pub fn reliability(&self) -> Reliability {
+        self.header.reliability.unwrap_or_default()
+    }
+
+    /// 0 to 255; 4 when not set.
+    #[inline]
+    pub fn priority(&self) -> u8 {
+        self.header.priority.unwrap_or(4)
+    }
+
+    /// How many earlier deliveries failed.
+    #[inline]
+    pub fn delivery_count(&self) -> u32 {
+        self.header.delivery_count
+    }
+
+    /// Whether the sender put delivery annotations on it, which must not reach a consumer.
+    #[inline]
+    pub fn has_delivery_annotations(&self) -> bool {
+        self.given.count > 0
+    }
+
+    /// Milliseconds to live, unless it never expires or has only an absolute expiry.
+    #[inline]
+    pub fn ttl(&self) -> Option<i64> {
+        self.header
+            .hop_ttl
+            .map(i64::from)
+            .or(self.header.ttl)
+            .filter(|ttl| *ttl > 0)
+    }
+
+    #[inline(always)]
+    fn time(&self, slot: Slot) -> Option<i64> {
+        long(self.index.token(self.list, slot)?).filter(|time| *time != 0)
+    }
+
+    /// The absolute expiry time.
+    #[inline]
+    pub fn absolute_expiry(&self) -> Option<i64> {
+        self.time(Slot::AbsoluteExpiryTime)
+    }
+
+    /// When it expires: its absolute expiry, or else its time to live counted from `arrival`.
+    #[inline]
+    pub fn expiry(&self, arrival: i64) -> Option<i64> {
+        self.absolute_expiry()
+            .or_else(|| Some(arrival.saturating_add(self.ttl()?)))
+    }
+
+    /// The sender's time.
+    pub fn creation_time(&self) -> Option<i64> {
+        self.time(Slot::CreationTime)
+    }
+
+    /// The time before which it must not be delivered.
+    #[inline]
+    pub fn delivery_time(&self) -> Option<i64> {
+        self.header.delivery_time.filter(|time| *time > 0)
+    }
+
+    #[inline(always)]
+    fn text(&self, slot: Slot) -> Option<&'a str> {
+        text(self.index.token(self.list, slot)?)
+    }
+
+    /// The group that it belongs to.
+    #[inline]
+    pub fn group_id(&self) -> Option<&'a str> {
+        self.text(Slot::GroupId)
+    }
+
+    /// The user that it claims to be from.
+    #[inline]
+    pub fn user_id(&self) -> Option<&'a [u8]> {
+        match self.index.token(self.list, Slot::UserId)? {
+            Token::Binary(user) | Token::String(user) if !user.is_empty() => Some(user),
+            _ => None,
+        }
+    }
+
+    /// The address that it was sent to.
+    pub fn to(&self) -> Option<&'a str> {
+        self.text(Slot::To)
+    }
+
+    /// The kind of [`Self::to`], if the sender gave it.
+    pub fn destination_kind(&self) -> Option<DestinationKind> {
+        self.header.destination_kind
+    }
+
+    /// Its `type`.
+    pub fn subject(&self) -> Option<&'a str> {
+        self.text(Slot::Subject)
+    }
+
+    /// Its id, in its wire type.
+    pub fn message_id(&self) -> Option<Token<'a>> {
+        self.index.token(self.list, Slot::MessageId)
+    }
+
+    /// Its correlation id, in its wire type.
+    pub fn correlation_id(&self) -> Option<Token<'a>> {
+        self.index.token(self.list, Slot::CorrelationId)
+    }
+
+    /// The value of a field that travels as an annotation.
+    #[inline]
+    fn annotated(&self, field: Field) -> Option<Token<'a>> {
+        self.has_other_annotations
+            .then(|| self.annotation(field.info().place.key()?))?
+    }
+
+    /// See the field of this name.
+    #[inline]
+    pub fn dead_letter_eligible(&self) -> Option<bool> {
+        self.annotated(Field::DeadLetterEligible)
+            .map(|token| token == Token::Bool(true))
+    }
+
+    /// Whether a flag such as `Field::DeliverToOne` or `Field::ElidingEligible` is true.
+    #[inline]
+    pub fn flag(&self, field: Field) -> bool {
+        self.annotated(field) == Some(Token::Bool(true))
+    }
+
+    /// See the field of this name.
+    #[inline]
+    pub fn ack_immediately(&self) -> bool {
+        self.flag(Field::AckImmediately)
+    }
+
+    /// The levels to publish it on below the topic that it was sent to.
+    #[inline]
+    pub fn discriminator(&self) -> Option<&'a str> {
+        text(self.annotated(Field::Discriminator)?)
+    }
+
+    /// An application property; for a nested one, the token that starts it.
+    #[inline]
+    pub fn property(&self, name: &str) -> Option<Token<'_>> {
+        self.view().property(name)
+    }
+
+    /// A message annotation; for a nested one, the token that starts it.
+    pub fn annotation(&self, key: &str) -> Option<Token<'a>> {
+        let value = Entries::Flat(self.annotations).get(key.as_bytes()).ok()??;
+        Reader::new(value).token().ok()
+    }
+}
+
+/// Reads the start of a list or map: how many values or entries follow, and the size they claim.
+#[inline(always)]
+fn open(reader: &mut Reader<'_>, is_list: bool) -> Result<(u32, usize)> {
+    match (reader.rest(), is_list) {
+        ([LIST8, size, count, rest @ ..], true) => {
+            *reader = Reader::new(rest);
+            Ok(((*count).into(), usize::from(*size).saturating_sub(1)))
+        }
+        ([MAP8, size, count, rest @ ..], false) if count % 2 == 0 => {
+            *reader = Reader::new(rest);
+            Ok(((count / 2).into(), usize::from(*size).saturating_sub(1)))
+        }
+        _ => open_wide(reader, is_list),
+    }
+}
+
+#[inline(never)]
+fn open_wide(reader: &mut Reader<'_>, is_list: bool) -> Result<(u32, usize)> {
+    let size = match *reader.rest() {
+        [LIST32 | MAP32, a, b, c, d, ..] => u32::from_be_bytes([a, b, c, d]).saturating_sub(4),
+        _ => 0,
+    };
+    match (reader.token()?, is_list) {
+        (Token::List(count), true) | (Token::Map(count), false) => Ok((count, size as usize)),
+        (Token::Null, _) => Ok((0, 0)),
+        (_, true) => Err(error!(
+            Malformed,
+            "the header or properties section is not a list"
+        )),
+        (_, false) => Err(error!(
+            Malformed,
+            "a section of annotations or properties is not a map"
+        )),
+    }
+}
+
+/// Passes over a map's entries by their size if a section starts there, and else by their count,
+/// as some writers get the size wrong.
+#[inline(always)]
+fn pass<'a>(reader: &mut Reader<'a>, count: u32, size: usize) -> Result<Map<'a>> {
+    let count_fits = count > 0 && count as usize * 2 <= size;
+    match reader.rest().split_at_checked(size) {
+        Some((bytes, rest @ ([] | [DESCRIBED, SMALL_ULONG, 0x70..=0x78, ..]))) if count_fits => {
+            *reader = Reader::new(rest);
+            Ok(Map {
+                bytes,
+                count: count as usize,
+            })
+        }
+        _ => pass_by_count(reader, count),
+    }
+}
+
+#[cold]
+fn pass_by_count<'a>(reader: &mut Reader<'a>, count: u32) -> Result<Map<'a>> {
+    walk(reader, count, |_| {})
+}
+
+#[inline(always)]
+fn walk<'a>(
+    reader: &mut Reader<'a>,
+    count: u32,
+    mut visit: impl FnMut(Entry<'a>),
+) -> Result<Map<'a>> {
+    let start = reader.rest();
+    let mut rest = start;
+    for _ in 0..count {
+        visit(Entry::split(&mut rest)?);
+    }
+    *reader = Reader::new(rest);
+    Ok(Map {
+        bytes: &start[..start.len() - rest.len()],
+        count: count as usize,
+    })
+}
+
+#[cold]
+fn out_of_place(descriptor: u64) -> Error {
+    error!(
+        Malformed,
+        "section {descriptor:#x} is repeated or out of order"
+    )
+}
