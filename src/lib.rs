@@ -5,6 +5,7 @@ mod error;
 pub mod ffi;
 pub mod message;
 mod net;
+mod selector;
 
 pub use amqp::Value;
 pub use error::{Error, ErrorKind, Result};
@@ -12,3 +13,4 @@ pub use message::{
     BodyType, DeliveryMode, Destination, DestinationKind, Field, MAX_MESSAGE_SIZE, Message,
     Overrides, Reliability,
 };
+pub use selector::Selector;
