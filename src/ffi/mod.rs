@@ -1,1 +1,13 @@
-//! The C ABI.
+//! The C ABI. It translates arguments and errors, and holds no messaging logic.
+//!
+//! The rules for callers, pointers' validity among them, are at the top of `include/ferrymq.h`.
+//! They are the safety contract of every `unsafe` function here.
+#![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
+
+pub(crate) mod guard;
+mod handles;
+pub(crate) mod lifetime;
+pub(crate) mod objects;
+
+pub use guard::{ferry_error, ferry_status};
+pub use handles::ferry_handle;

@@ -1,0 +1,94 @@
+//! What a handle's number means: which copy of the library made it, and what kind it is.
+
+mod sync;
+mod table;
+
+use once_cell::race::OnceNonZeroUsize;
+pub(super) use table::{Recycle, Refusal, Table};
+
+use crate::error::{Error, Result, error};
+
+/// Any object of the library. It is a number, never a pointer, and 0 is never live.
+pub type ferry_handle = u64;
+
+const KIND_BITS: u32 = 4;
+const COPY_LIMIT: usize = 1 << 10;
+
+/// The kinds of handle. None is zero, so no prefix is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Message = 1,
+    Options,
+    Client,
+    Session,
+    Producer,
+    Consumer,
+    TemporaryQueue,
+    CompletionQueue,
+    Buffer,
+    Selector,
+}
+
+impl Kind {
+    const NAMES: [(Self, &str); 10] = [
+        (Self::Message, "message"),
+        (Self::Options, "set of options"),
+        (Self::Client, "client"),
+        (Self::Session, "session"),
+        (Self::Producer, "producer"),
+        (Self::Consumer, "consumer"),
+        (Self::TemporaryQueue, "temporary queue"),
+        (Self::CompletionQueue, "completion queue"),
+        (Self::Buffer, "buffer"),
+        (Self::Selector, "selector"),
+    ];
+
+    #[inline(always)]
+    pub fn is_kind_of(self, handle: ferry_handle) -> bool {
+        (handle >> table::PREFIX_SHIFT) % (1 << KIND_BITS) == self as u64
+    }
+
+    pub fn name_of(handle: ferry_handle) -> Option<&'static str> {
+        let entry = Self::NAMES.iter().find(|(kind, _)| kind.is_kind_of(handle));
+        entry.map(|(_, name)| *name)
+    }
+
+    #[inline(always)]
+    pub(super) fn prefix(self) -> Result<u64> {
+        Ok(this_copy()? << KIND_BITS | self as u64)
+    }
+
+    /// The error for a handle that could not be used as this kind.
+    #[cold]
+    pub(super) fn refused(self, handle: ferry_handle, refusal: Refusal) -> Error {
+        let wanted = Self::NAMES[self as usize - 1].1;
+        let is_ours = Ok(handle >> (table::PREFIX_SHIFT + KIND_BITS)) == this_copy();
+        match Self::name_of(handle).filter(|_| is_ours) {
+            None => error!(
+                InvalidArgument,
+                "expected a {wanted}, but this copy of the library never made the handle {handle:#x}"
+            ),
+            Some(found) if found != wanted => {
+                error!(InvalidArgument, "expected a {wanted}, but the handle is a {found}")
+            }
+            _ if refusal == Refusal::Stale => error!(Disposed, "the {wanted} has been disposed"),
+            _ => error!(Forked, "the {wanted} was in use in the parent process at the fork"),
+        }
+    }
+}
+
+/// A number that no other copy of the library in this process has.
+#[inline(always)]
+fn this_copy() -> Result<u64> {
+    static NUMBER: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    let number = NUMBER.get_or_try_init(|| {
+        // Thread-storage keys are small, unique in the process, and ours is never given back.
+        let mut key = 0;
+        // SAFETY: `key` is valid for the write, and there is no destructor.
+        let failed = unsafe { libc::pthread_key_create(&mut key, None) } != 0;
+        std::num::NonZero::new(key as usize + 1)
+            .filter(|number| !failed && number.get() < COPY_LIMIT)
+            .ok_or_else(|| error!(Internal, "the process has run out of thread-storage keys"))
+    })?;
+    Ok(number.get() as u64)
+}
