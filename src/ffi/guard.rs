@@ -119,7 +119,11 @@ pub(crate) fn contain<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied());
-        Err(error!(Internal, "a fault in ferrymq: {}", text.unwrap_or("a panic")))
+        Err(error!(
+            Internal,
+            "a fault in ferrymq: {}",
+            text.unwrap_or("a panic")
+        ))
     })
 }
 
@@ -156,7 +160,11 @@ pub(crate) fn required<T>(pointer: Option<T>, name: &str) -> Result<T> {
 pub(crate) unsafe fn slice<'a, T>(start: *const T, len: usize, name: &str) -> Result<&'a [T]> {
     check_array(start, len, name)?;
     // SAFETY: it is not null, its size is possible, and the caller vouches for the rest.
-    Ok(if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } })
+    Ok(if len == 0 {
+        &[]
+    } else {
+        unsafe { std::slice::from_raw_parts(start, len) }
+    })
 }
 
 /// The caller's room for results, which may be null if it is empty.
@@ -171,7 +179,11 @@ pub(crate) unsafe fn room<'a, T>(
 ) -> Result<&'a mut [MaybeUninit<T>]> {
     check_array(start, len, name)?;
     // SAFETY: it is not null, its size is possible, and the caller vouches for the rest.
-    Ok(if len == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(start.cast(), len) } })
+    Ok(if len == 0 {
+        &mut []
+    } else {
+        unsafe { std::slice::from_raw_parts_mut(start.cast(), len) }
+    })
 }
 
 #[inline(always)]
@@ -180,7 +192,10 @@ fn check_array<T>(start: *const T, len: usize, name: &str) -> Result<()> {
         return Err(null(name));
     }
     if len > isize::MAX as usize / size_of::<T>() {
-        return Err(error!(InvalidArgument, "{name} cannot have the length {len}"));
+        return Err(error!(
+            InvalidArgument,
+            "{name} cannot have the length {len}"
+        ));
     }
     Ok(())
 }

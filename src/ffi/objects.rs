@@ -58,12 +58,17 @@ impl Recycle for Option<Box<dyn Close>> {
 #[cold]
 fn table_full() -> Error {
     let limit = CHUNK * CHUNKS;
-    error!(IllegalState, "the limit of {limit} live handles is reached; dispose some")
+    error!(
+        IllegalState,
+        "the limit of {limit} live handles is reached; dispose some"
+    )
 }
 
 /// A new message handle. `fill` is given an empty message, and may wait.
 #[inline(always)]
-pub(crate) fn new_message(fill: impl FnOnce(&mut MessageSlot) -> Result<()>) -> Result<ferry_handle> {
+pub(crate) fn new_message(
+    fill: impl FnOnce(&mut MessageSlot) -> Result<()>,
+) -> Result<ferry_handle> {
     let inserted = MESSAGES.insert(Kind::Message.prefix()?, fill);
     inserted.ok_or_else(table_full)?
 }

@@ -69,10 +69,16 @@ impl Kind {
                 "expected a {wanted}, but this copy of the library never made the handle {handle:#x}"
             ),
             Some(found) if found != wanted => {
-                error!(InvalidArgument, "expected a {wanted}, but the handle is a {found}")
+                error!(
+                    InvalidArgument,
+                    "expected a {wanted}, but the handle is a {found}"
+                )
             }
             _ if refusal == Refusal::Stale => error!(Disposed, "the {wanted} has been disposed"),
-            _ => error!(Forked, "the {wanted} was in use in the parent process at the fork"),
+            _ => error!(
+                Forked,
+                "the {wanted} was in use in the parent process at the fork"
+            ),
         }
     }
 }

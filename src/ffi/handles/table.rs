@@ -55,7 +55,10 @@ impl<T> Slot<T> {
         let (mut expected, mut joined) = (0, epoch | claim);
         let mut attempts = 0;
         let (acquire, relaxed) = (Ordering::Acquire, Ordering::Relaxed);
-        while let Err(users) = self.users.compare_exchange(expected, joined, acquire, relaxed) {
+        while let Err(users) = self
+            .users
+            .compare_exchange(expected, joined, acquire, relaxed)
+        {
             let count = users as u32;
             if count != 0 && users >> 32 != epoch >> 32 {
                 return Err(Refusal::Abandoned);
@@ -94,7 +97,9 @@ impl<T> Use<'_, T> {
     fn write<R>(self, call: impl FnOnce(&mut T) -> R) -> R {
         assert_eq!(self.claim, EXCLUSIVE);
         // SAFETY: this thread is the slot's only user.
-        self.slot.value.with_mut(|value| call(unsafe { &mut *value }))
+        self.slot
+            .value
+            .with_mut(|value| call(unsafe { &mut *value }))
     }
 
     #[inline(always)]
@@ -247,7 +252,11 @@ impl<T: Recycle, const CHUNK: usize, const CHUNKS: usize> Table<T, CHUNK, CHUNKS
         let marked = state.compare_exchange(handle, closing, Ordering::AcqRel, Ordering::Acquire);
         if marked.is_ok() {
             let table = self;
-            return Some(Disposal { table, slot, handle });
+            return Some(Disposal {
+                table,
+                slot,
+                handle,
+            });
         }
         let mut attempts = 0;
         let is_abandoned = || {
