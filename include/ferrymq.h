@@ -24,4 +24,151 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/**
+ * Where the 14 bits of the prefix start.
+ */
+#define PREFIX_SHIFT 49
+
+/**
+ * The result of a call. The numbers never change.
+ */
+typedef enum ferry_status {
+  /**
+   * Success.
+   */
+  FERRY_OK = 0,
+  /**
+   * The time limit ran out. Nothing is lost, and the call may be repeated.
+   */
+  FERRY_TIMEOUT = 1,
+  /**
+   * The handle is stale, or was disposed while the call waited.
+   */
+  FERRY_DISPOSED = 2,
+  /**
+   * A null pointer, bad UTF-8, a handle of the wrong kind, or a refused value.
+   */
+  FERRY_INVALID_ARGUMENT = 3,
+  /**
+   * A value cannot be had as the type that was asked for.
+   */
+  FERRY_CONVERSION = 4,
+  /**
+   * The message or field cannot be written.
+   */
+  FERRY_READ_ONLY = 5,
+  /**
+   * Bytes are not a valid AMQP encoding.
+   */
+  FERRY_MALFORMED = 6,
+  /**
+   * The connection could not be made, or was lost.
+   */
+  FERRY_CONNECTION = 7,
+  /**
+   * The broker refused the credentials, or the user lacks a right.
+   */
+  FERRY_UNAUTHORIZED = 8,
+  /**
+   * The peer does not speak AMQP 1.0, or broke its rules.
+   */
+  FERRY_PROTOCOL = 9,
+  /**
+   * The destination does not exist.
+   */
+  FERRY_NOT_FOUND = 10,
+  /**
+   * The broker lacks the feature.
+   */
+  FERRY_UNSUPPORTED = 11,
+  /**
+   * The destination has no room; the message was not stored.
+   */
+  FERRY_FULL = 12,
+  /**
+   * The broker refused the operation.
+   */
+  FERRY_REJECTED = 13,
+  /**
+   * The transaction was rolled back instead of committed.
+   */
+  FERRY_ROLLED_BACK = 14,
+  /**
+   * The operation may or may not have taken effect.
+   */
+  FERRY_IN_DOUBT = 15,
+  /**
+   * The call is not allowed in the object's present state.
+   */
+  FERRY_ILLEGAL_STATE = 16,
+  /**
+   * The bus's store cannot be read or written.
+   */
+  FERRY_STORAGE = 17,
+  /**
+   * The object was inherited through `fork` and belongs to the parent.
+   */
+  FERRY_FORKED = 18,
+  /**
+   * A fault in ferrymq, or the system refused it a resource.
+   */
+  FERRY_INTERNAL = 19,
+} ferry_status;
+
+/**
+ * Any object of the library. It is a number, never a pointer, and 0 is never live.
+ */
+typedef uint64_t ferry_handle;
+
+/**
+ * Why a call failed. The caller owns it, and there is nothing in it to free.
+ */
+typedef struct ferry_error {
+  /**
+   * What the call returned.
+   */
+  enum ferry_status status;
+  /**
+   * The cause, in UTF-8 that ends with NUL. A very long one is cut short.
+   */
+  char message[508];
+} ferry_error;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Disposes a handle as `ferry_dispose` does, but within `timeout_ms` and with a result: an error
+ * tells what could not be flushed. The handle is given up either way. A negative `timeout_ms`
+ * means the client's `close_timeout`. A handle that is already disposed gives `FERRY_OK`.
+ */
+enum ferry_status ferry_close(ferry_handle h, int64_t timeout_ms, struct ferry_error *err);
+
+/**
+ * Gives up any handle. It wakes calls that are blocked on it, flushes sends and acknowledgements
+ * within the client's `close_timeout`, waits for calls in flight, and frees. What could not be
+ * flushed is logged. A client or session takes its producers and consumers with it; received
+ * messages stay readable.
+ *
+ * It is idempotent: a second caller waits until the first has finished, and later ones, like
+ * those with a stale or forged handle, return at once.
+ */
+void ferry_dispose(ferry_handle h);
+
+/**
+ * False while the handle is live; true from the moment its disposal begins, and for any number
+ * that is not a handle.
+ */
+bool ferry_is_disposed(ferry_handle h);
+
+/**
+ * How many handles have not been freed. It is slow, and meant for tests that look for leaks.
+ */
+size_t ferry_live_handles(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
 #endif  /* FERRYMQ_H */
