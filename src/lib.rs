@@ -1,6 +1,7 @@
 //! JMS-class messaging on an embedded bus or any AMQP 1.0 broker.
 
 pub mod amqp;
+pub mod bus;
 mod error;
 pub mod ffi;
 pub mod message;

@@ -1,0 +1,31 @@
+//! The `ferrymq` command.
+
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// JMS-class messaging on an embedded bus or any AMQP 1.0 broker.
+#[derive(Parser)]
+#[command(name = "ferrymq", version)]
+enum Command {
+    /// Run a bus for AMQP 1.0 clients, until SIGTERM or SIGINT
+    Serve(serve::Arguments),
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    let result = match command {
+        Command::Serve(arguments) => serve::run(&arguments),
+    };
+    if let Err(cause) = &result {
+        eprintln!("ferrymq: {cause}");
+    }
+    ExitCode::from(u8::from(result.is_err()))
+}

@@ -1,0 +1,203 @@
+//! The bus's end of each link, and what its going undoes.
+
+use std::collections::HashMap;
+
+use slab::Slab;
+
+use super::cursor::Cursor;
+use super::durability::Goodbye;
+use super::{Broker, PeerId};
+use crate::amqp::{Condition, Detach, LinkId, Outcome};
+use crate::bus::backlog::{Position, Ticket};
+use crate::selector::Selector;
+
+pub(super) struct Link {
+    pub peer: PeerId,
+    pub id: LinkId,
+    pub kind: Kind,
+}
+
+pub(super) enum Kind {
+    Producer(Producer),
+    Consumer(Box<Consumer>),
+    Coordinator,
+    /// Its work is undone. It keeps its key until both ends have detached.
+    Ended,
+}
+
+#[derive(Default)]
+pub(super) struct Producer {
+    /// Without one, each message names its own.
+    pub queue: Option<usize>,
+    pub fails_when_full: bool,
+    pub has_tokens: bool,
+    /// The weight of its larger recent messages, or zero before the first.
+    pub typical_weight: u64,
+    /// The batch that its last send waits for. Later sends must not overtake that one.
+    pub awaited_batch: u64,
+    /// Whether it is in the broker's `uncredited`.
+    pub under_review: bool,
+}
+
+pub(super) struct Consumer {
+    pub queue: usize,
+    pub selector: Option<Selector>,
+    pub browses: bool,
+    pub presettled: bool,
+    pub exclusive: bool,
+    pub default_outcome: Option<Outcome>,
+    pub max_message_size: u64,
+    pub cursor: Cursor,
+    /// Messages that it asked never to be given again.
+    pub barred: HashMap<Position, Ticket>,
+    /// By delivery tag.
+    pub unsettled: Slab<Held>,
+    pub standing: Standing,
+    /// Whether it is in its queue's `draining`.
+    pub may_drain: bool,
+}
+
+/// Where a consumer stands in line for messages.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// Out of line, until it gives credit.
+    Sated,
+    /// Out of line, until its connection's output is taken.
+    Throttled,
+    /// In line, and there may be more for it.
+    Waiting,
+    /// In line, having seen all there is.
+    CaughtUp,
+}
+
+/// A message that a consumer has and that is still queued.
+#[derive(Clone, Copy)]
+pub(super) struct Held {
+    pub ticket: Ticket,
+    pub group: Option<std::num::NonZeroU64>,
+}
+
+/// How a link came to its end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Parting {
+    Orderly,
+    Lost,
+}
+
+impl Link {
+    #[inline]
+    pub fn consumer(&mut self) -> Option<&mut Consumer> {
+        match &mut self.kind {
+            Kind::Consumer(consumer) => Some(consumer),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn producer(&mut self) -> Option<&mut Producer> {
+        match &mut self.kind {
+            Kind::Producer(producer) => Some(producer),
+            _ => None,
+        }
+    }
+}
+
+impl Broker {
+    /// Whether a key still names the link that it once did.
+    pub(super) fn is_link(&self, key: usize, peer: PeerId, id: LinkId) -> bool {
+        self.links
+            .get(key)
+            .is_some_and(|link| link.peer == peer && link.id == id)
+    }
+
+    pub(super) fn on_detach(&mut self, key: usize, detach: &Detach) {
+        let parting = if detach.error.is_some() {
+            Parting::Lost
+        } else {
+            Parting::Orderly
+        };
+        self.retire_link(key, parting);
+        let Link { peer, id, .. } = self.links[key];
+        self.say_when_stored(Goodbye::Detach {
+            peer,
+            link: id,
+            key,
+            closed: detach.closed,
+        });
+    }
+
+    /// Detaches a link from this side.
+    pub(super) fn end_link(&mut self, key: usize, cause: Condition) {
+        let Link { peer, id, .. } = self.links[key];
+        if let Some(connection) = self.peers.speak(peer) {
+            connection.detach(id, true, Some(cause));
+        }
+        self.retire_link(key, Parting::Lost);
+    }
+
+    pub(super) fn remove_link(&mut self, key: usize, parting: Parting) {
+        self.retire_link(key, parting);
+        self.links.remove(key);
+    }
+
+    fn retire_link(&mut self, key: usize, parting: Parting) {
+        let queue = match std::mem::replace(&mut self.links[key].kind, Kind::Ended) {
+            Kind::Ended => None,
+            Kind::Coordinator => {
+                self.abandon_transactions(key);
+                None
+            }
+            Kind::Producer(producer) => {
+                if producer.under_review {
+                    self.uncredited.retain(|other| *other != key);
+                }
+                producer
+                    .queue
+                    .inspect(|&queue| _ = self.queues[queue].producers.remove(&key))
+            }
+            Kind::Consumer(consumer) => {
+                let queue = consumer.queue;
+                self.retire_consumer(key, *consumer, parting);
+                Some(queue)
+            }
+        };
+        if let Some(queue) = queue {
+            if self.queues[queue].owner == Some(key) {
+                self.delete_queue(queue);
+            }
+            self.stir(queue);
+        }
+    }
+
+    fn retire_consumer(&mut self, key: usize, consumer: Consumer, parting: Parting) {
+        let queue = &mut self.queues[consumer.queue];
+        for list in [&mut queue.consumers, &mut queue.draining] {
+            list.retain(|other| *other != key);
+        }
+        queue.line.retain(|other| *other != key);
+        if consumer.standing == Standing::Throttled {
+            self.peers[self.links[key].peer]
+                .throttled
+                .retain(|other| *other != key);
+        }
+        // Without a default, a client that leaves in good order has most likely only prefetched
+        // what it holds. Counting that would dead-letter messages that nobody has seen.
+        let outcome = consumer.default_outcome.unwrap_or(match parting {
+            Parting::Orderly => Outcome::Released,
+            Parting::Lost => Outcome::FAILED,
+        });
+        let mut unsettled: Vec<Held> = consumer
+            .unsettled
+            .into_iter()
+            .map(|(_, held)| held)
+            .collect();
+        unsettled.sort_unstable_by_key(|held| held.ticket.position);
+        for held in unsettled {
+            self.apply(held, &outcome, None);
+        }
+        if self.queues[consumer.queue].groups.disown(key) {
+            self.reconsider_groups(consumer.queue);
+        }
+        self.elect_exclusive(consumer.queue);
+    }
+}

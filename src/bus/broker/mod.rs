@@ -1,0 +1,160 @@
+//! The bus as a state machine.
+//!
+//! Its host hands it the time, each client's frames and the store's answers, and then calls
+//! [`Broker::run`], which does the work that they caused for all of them at once.
+
+mod attach;
+mod credit;
+mod cursor;
+mod dispatch;
+mod durability;
+mod envelope;
+mod groups;
+mod intake;
+mod link;
+mod outcome;
+mod peer;
+mod queue;
+mod schedule;
+mod transaction;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use slab::Slab;
+
+use super::backlog::Backlog;
+use super::config::Config;
+use super::tokens::Tokens;
+use super::{Millis, NEVER};
+use crate::amqp::Condition;
+use durability::Durability;
+use link::Link;
+use outcome::Doomed;
+pub use peer::PeerId;
+use peer::{Container, Peers};
+use queue::Queue;
+
+/// How many messages one run may look at and pass over, for one queue, before others get a turn.
+const WORK_PER_RUN: usize = 16_384;
+
+pub struct Broker {
+    config: Config,
+    /// Unique to this life of this bus.
+    name: String,
+    now: Millis,
+    /// Numbers temporary queues and transactions.
+    last_id: u64,
+    /// Why the bus takes no more connections.
+    stopped: Option<Condition>,
+
+    peers: Peers,
+    containers: HashMap<String, Container>,
+    links: Slab<Link>,
+    queues: Slab<Queue>,
+    queue_keys: HashMap<Arc<str>, usize>,
+    backlog: Backlog,
+    tokens: Tokens,
+    durability: Durability,
+    /// The weight of the sends in all open transactions.
+    staged_bytes: u64,
+    /// Dead letters to be, whose pages are being loaded.
+    doomed: Vec<Doomed>,
+
+    /// Queues with work to do.
+    stirred: Vec<usize>,
+    /// Queues whose work did not fit in the last run.
+    unfinished: Vec<usize>,
+    /// Producers whose credit needs a look.
+    uncredited: Vec<usize>,
+}
+
+impl Broker {
+    /// A bus with no queues. `instance` must differ from that of any other bus, past or present.
+    pub fn new(instance: u64, on_disk: bool) -> Self {
+        Self {
+            config: Config::default(),
+            name: format!("{instance:016x}"),
+            now: 0,
+            last_id: 0,
+            stopped: None,
+            peers: Peers::default(),
+            containers: HashMap::new(),
+            links: Slab::new(),
+            queues: Slab::new(),
+            queue_keys: HashMap::new(),
+            backlog: Backlog::new(on_disk),
+            tokens: Tokens::default(),
+            durability: Durability::default(),
+            staged_bytes: 0,
+            doomed: Vec::new(),
+            stirred: Vec::new(),
+            unfinished: Vec::new(),
+            uncredited: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn set_time(&mut self, now: Millis) {
+        self.now = now;
+    }
+
+    /// Replaces the settings, for existing queues too.
+    pub fn configure(&mut self, config: Config) {
+        self.config = config;
+        let keys: Vec<usize> = self.queues.iter().map(|(key, _)| key).collect();
+        for key in keys {
+            let queue = &mut self.queues[key];
+            queue.policy = self
+                .config
+                .policy(&queue.shelf.name, self.backlog.on_disk());
+            self.elect_exclusive(key);
+            self.review_credit_of(key);
+        }
+    }
+
+    /// Does what has become possible: expiry, delivery, credit and eviction.
+    pub fn run(&mut self) {
+        for key in std::mem::take(&mut self.unfinished) {
+            self.stir(key);
+        }
+        self.wake_pages();
+        while let Some(key) = self.stirred.pop() {
+            self.tend(key);
+        }
+        self.review_credit();
+        if self.backlog.on_disk() {
+            self.backlog.evict(self.config.cache_bytes.0);
+            self.plan_flush();
+        }
+    }
+
+    /// When [`Broker::run`] is next needed if nothing else happens.
+    pub fn deadline(&self) -> Millis {
+        match self.stopped {
+            Some(_) => NEVER,
+            None if self.unfinished.is_empty() && self.stirred.is_empty() => {
+                self.backlog.next_wake_up()
+            }
+            None => self.now,
+        }
+    }
+
+    /// Closes every connection, now and to come, with this cause. What they held goes back to its
+    /// queues, and so into the last batch.
+    pub fn stop(&mut self, cause: Condition) {
+        let cause = self.stopped.get_or_insert(cause).clone();
+        for peer in self.peers.ids() {
+            self.expel(peer, cause.clone());
+        }
+    }
+
+    pub fn stopped(&self) -> Option<&Condition> {
+        self.stopped.as_ref()
+    }
+
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+}

@@ -1,0 +1,236 @@
+//! Queues: how they come and go, and how messages enter them.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use super::envelope::sections_of;
+use super::groups::Groups;
+use super::{Broker, Link};
+use crate::amqp::{Condition, condition};
+use crate::bus::Millis;
+use crate::bus::backlog::{BANDS, Entry, Lane, Position, Shelf, Ticket};
+use crate::bus::config::{Policy, check_name};
+
+const TEMPORARY_PREFIX: &str = "$temporary.";
+
+pub(super) struct Queue {
+    pub shelf: Shelf,
+    pub policy: Policy,
+    pub temporary: bool,
+    /// The link that a temporary queue lasts as long as. Without one, it is deleted.
+    pub owner: Option<usize>,
+    pub producers: BTreeSet<usize>,
+    /// In the order that they came, browsers included.
+    pub consumers: Vec<usize>,
+    /// The consumer that gets everything.
+    pub exclusive: Option<usize>,
+    /// Consumers with credit, in the order that they are served.
+    pub line: VecDeque<usize>,
+    /// Consumers that may have asked to be told when there is no more.
+    pub draining: Vec<usize>,
+    pub groups: Groups,
+    /// For each band, the position from which no consumer has looked.
+    pub unseen: [Position; BANDS],
+    /// How many sends of open transactions are bound for it.
+    pub staged: usize,
+    pub was_full: bool,
+    stirred: bool,
+}
+
+impl Queue {
+    pub fn is_deleted(&self) -> bool {
+        self.temporary && self.owner.is_none()
+    }
+
+    #[inline]
+    pub fn room(&self) -> u64 {
+        self.policy.max_bytes.saturating_sub(self.shelf.bytes)
+    }
+}
+
+/// A message on its way into a queue.
+pub(super) struct Arrival {
+    pub entry: Entry,
+    pub priority: u8,
+    /// The earliest time to deliver it.
+    pub due: Millis,
+}
+
+impl Broker {
+    /// The queue that a client means by a name. It appears if the rules allow.
+    pub(super) fn resolve(&mut self, name: &str) -> Result<usize, Condition> {
+        if let Some(&key) = self.queue_keys.get(name) {
+            return Ok(key);
+        }
+        check_name(name)
+            .map_err(|cause| Condition::new(condition::INVALID_FIELD, cause.message()))?;
+        let cause = if name.starts_with(TEMPORARY_PREFIX) {
+            format!("the temporary queue {name:?} no longer exists")
+        } else if self.config.policy(name, self.backlog.on_disk()).may_create {
+            return Ok(self.queue_named(name));
+        } else {
+            format!("the queue {name:?} does not exist, and auto_create is off")
+        };
+        Err(Condition::new(condition::NOT_FOUND, cause))
+    }
+
+    /// Finds or makes a queue. One that is left unused goes again in the next run.
+    pub(super) fn queue_named(&mut self, name: &str) -> usize {
+        if let Some(&key) = self.queue_keys.get(name) {
+            return key;
+        }
+        let (key, name) = (self.queues.vacant_key(), Arc::<str>::from(name));
+        self.queues.insert(Queue {
+            shelf: Shelf::new(key, name.clone()),
+            policy: self.config.policy(&name, self.backlog.on_disk()),
+            temporary: false,
+            owner: None,
+            producers: BTreeSet::new(),
+            consumers: Vec::new(),
+            exclusive: None,
+            line: VecDeque::new(),
+            draining: Vec::new(),
+            groups: Groups::default(),
+            unseen: Default::default(),
+            staged: 0,
+            was_full: false,
+            stirred: false,
+        });
+        self.queue_keys.insert(name, key);
+        self.stir(key);
+        key
+    }
+
+    pub(super) fn create_temporary_queue(&mut self, owner: usize) -> usize {
+        let id = self.next_id();
+        let key = self.queue_named(&format!("{TEMPORARY_PREFIX}{}.{id}", self.name));
+        let queue = &mut self.queues[key];
+        (queue.temporary, queue.owner) = (true, Some(owner));
+        key
+    }
+
+    /// Ends a temporary queue, with its messages and links.
+    pub(super) fn delete_queue(&mut self, key: usize) {
+        let queue = &mut self.queues[key];
+        queue.owner = None;
+        self.queue_keys.remove(&queue.shelf.name);
+        self.backlog.purge(&mut queue.shelf);
+        let cause = format!("the temporary queue {:?} was deleted", queue.shelf.name);
+        let links: Vec<usize> = queue
+            .producers
+            .iter()
+            .chain(&queue.consumers)
+            .copied()
+            .collect();
+        for link in links {
+            self.end_link(link, Condition::new(condition::RESOURCE_DELETED, &cause));
+        }
+    }
+
+    #[inline]
+    pub(super) fn stir(&mut self, key: usize) {
+        if let Some(queue) = self.queues.get_mut(key)
+            && !std::mem::replace(&mut queue.stirred, true)
+        {
+            self.stirred.push(key);
+        }
+    }
+
+    /// Does a stirred queue's work.
+    pub(super) fn tend(&mut self, key: usize) {
+        let ripened = self.ripen(key);
+        self.queues[key].stirred = false;
+        if !(self.dispatch(key) && ripened) {
+            self.unfinished.push(key);
+        }
+        let queue = &mut self.queues[key];
+        let full = queue.room() == 0;
+        if !std::mem::replace(&mut queue.was_full, full) && full {
+            self.review_credit_of(key);
+        }
+        let queue = &self.queues[key];
+        let unused = queue.producers.is_empty() && queue.consumers.is_empty() && queue.staged == 0;
+        // An empty queue is only a name, so nobody can tell that it has gone.
+        if unused && queue.shelf.is_empty() && !queue.stirred {
+            self.queue_keys.remove(&self.queues.remove(key).shelf.name);
+        }
+    }
+
+    /// Puts a message in a queue, where it takes its place but is not yet [shown](Self::show).
+    #[inline]
+    pub(super) fn place(&mut self, key: usize, mut arrival: Arrival) -> Ticket {
+        let queue = &mut self.queues[key];
+        arrival.entry.persistent &= !queue.temporary;
+        let lane = if arrival.due <= self.now {
+            Lane::of_priority(arrival.priority)
+        } else {
+            // While a lane is overdue, later messages go behind it and not around it.
+            let soonest = queue.shelf.delayed().next();
+            let now = soonest.map_or(self.now, |(lane, _)| self.now.min(lane.0 - 1));
+            Lane::of_delay(now, arrival.due)
+        };
+        self.backlog.push(&mut queue.shelf, lane, arrival.entry)
+    }
+
+    /// Lets consumers have a message that is new or has come back.
+    #[inline]
+    pub(super) fn show(&mut self, key: usize, ticket: Ticket) {
+        let (queue, position) = (&mut self.queues[key], ticket.position);
+        self.backlog.show(&mut queue.shelf, ticket);
+        if queue
+            .unseen
+            .get(position.band())
+            .is_some_and(|unseen| position < *unseen)
+        {
+            for &link in &queue.consumers {
+                if let Some(consumer) = self.links[link].consumer().filter(|c| !c.browses) {
+                    consumer
+                        .cursor
+                        .revisit(position, &self.backlog, &queue.shelf);
+                }
+            }
+        }
+        self.stir(key);
+    }
+
+    /// Adds a message that the bus itself has made or moved.
+    pub(super) fn enqueue(&mut self, key: usize, entry: Entry) {
+        let priority = sections_of(&entry).map_or(0, |sections| sections.priority());
+        let ticket = self.place(
+            key,
+            Arrival {
+                entry,
+                priority,
+                due: 0,
+            },
+        );
+        self.show(key, ticket);
+    }
+
+    pub(super) fn elect_exclusive(&mut self, key: usize) {
+        let queue = &mut self.queues[key];
+        let all = queue.policy.exclusive;
+        let claims = |link: &mut Link| {
+            link.consumer()
+                .is_some_and(|c| !c.browses && (all || c.exclusive))
+        };
+        let elected = queue
+            .consumers
+            .iter()
+            .copied()
+            .find(|&link| claims(&mut self.links[link]));
+        if std::mem::replace(&mut queue.exclusive, elected) != elected {
+            self.reconsider_groups(key);
+        }
+    }
+
+    /// Has consumers look again at the messages that they left to others for their groups.
+    pub(super) fn reconsider_groups(&mut self, key: usize) {
+        for &link in &self.queues[key].consumers {
+            if let Some(consumer) = self.links[link].consumer() {
+                consumer.cursor.revisit_foreign();
+            }
+        }
+        self.stir(key);
+    }
+}

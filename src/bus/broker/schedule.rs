@@ -1,0 +1,51 @@
+//! What time does to messages: expiry, and the end of a delay.
+
+use super::envelope::{due_time, sections_of};
+use super::{Broker, WORK_PER_RUN};
+use crate::bus::backlog::Lane;
+
+const PAGES_PER_RUN: usize = WORK_PER_RUN / 128;
+
+impl Broker {
+    pub(super) fn wake_pages(&mut self) {
+        for _ in 0..PAGES_PER_RUN {
+            let Some((queue, expired)) = self.backlog.wake_up(self.now) else {
+                return;
+            };
+            expired
+                .into_iter()
+                .for_each(|candidate| self.expire(queue, candidate));
+            self.stir(queue);
+        }
+    }
+
+    /// Moves each delayed message whose lane has come up to a finer lane or into the queue proper,
+    /// and says whether that is finished.
+    pub(super) fn ripen(&mut self, key: usize) -> bool {
+        for _ in 0..PAGES_PER_RUN {
+            let shelf = &self.queues[key].shelf;
+            let mut due = shelf.delayed().take_while(|(lane, _)| lane.0 <= self.now);
+            let next = due.find(|(_, page)| self.backlog.ready_in(*page).next().is_some());
+            drop(due);
+            let Some((lane, page)) = next.filter(|(_, page)| self.backlog.demand(shelf, *page))
+            else {
+                return true;
+            };
+            for candidate in self.backlog.ready_in(page) {
+                let shelf = &mut self.queues[key].shelf;
+                let ticket = self.backlog.take(shelf, candidate);
+                let Some(entry) = self.backlog.remove(shelf, ticket) else {
+                    continue;
+                };
+                match sections_of(&entry).map_or(0, |sections| due_time(&sections)) {
+                    due if due > lane.0 => {
+                        let ticket = self.backlog.push(shelf, Lane::of_delay(lane.0, due), entry);
+                        self.backlog.show(shelf, ticket);
+                    }
+                    _ => self.enqueue(key, entry),
+                }
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,231 @@
+//! Local transactions. They belong to a connection, and any of its sessions may use them.
+
+use bytes::Bytes;
+
+use super::durability::Commit;
+use super::intake::rejected;
+use super::link::Held;
+use super::outcome::Giver;
+use super::queue::Arrival;
+use super::{Broker, PeerId};
+use crate::amqp::{Condition, Control, Delivery, Outcome, condition};
+
+const MAX_TRANSACTIONS_PER_CONNECTION: usize = 65_536;
+/// All open transactions together may hold this many times the limit of one.
+const LIMITS_PER_BUS: u64 = 4;
+
+pub(super) struct Transaction {
+    coordinator: usize,
+    sends: Vec<(usize, Arrival)>,
+    bytes: u64,
+    settlements: Vec<Settlement>,
+    /// Why it can only roll back.
+    spoilt: Option<String>,
+}
+
+/// An outcome that takes effect on commit.
+pub(super) struct Settlement {
+    pub held: Held,
+    pub outcome: Outcome,
+    pub giver: Giver,
+}
+
+fn number_of(id: &[u8]) -> u64 {
+    id.try_into().map_or(0, u64::from_be_bytes)
+}
+
+fn unknown() -> Condition {
+    Condition::new(
+        condition::TRANSACTION_UNKNOWN_ID,
+        "there is no such transaction",
+    )
+}
+
+pub(super) fn rolled_back(cause: &str) -> Condition {
+    let description = format!("the transaction was rolled back: {cause}");
+    Condition::new(condition::TRANSACTION_ROLLBACK, description)
+}
+
+impl Broker {
+    pub(super) fn on_control(&mut self, peer: PeerId, delivery: &Delivery) {
+        self.credit_coordinator(delivery.key);
+        let outcome = match Control::decode(&delivery.payload().to_vec()) {
+            Ok(Control::Declare) => self.declare(peer, delivery.key).map(Some),
+            Ok(Control::Discharge { transaction, fail }) => {
+                self.discharge(peer, delivery, &transaction, fail)
+            }
+            Err(cause) => Err(Condition::new(condition::DECODE_ERROR, cause.message())),
+        };
+        if let Some(outcome) = outcome.unwrap_or_else(|cause| Some(rejected(cause))) {
+            self.peers[peer]
+                .connection
+                .settle(delivery.link, delivery.id, &outcome.into());
+        }
+    }
+
+    fn declare(&mut self, peer: PeerId, coordinator: usize) -> Result<Outcome, Condition> {
+        let number = self.next_id();
+        let transactions = &mut self.peers[peer].transactions;
+        if transactions.len() >= MAX_TRANSACTIONS_PER_CONNECTION {
+            let limit = MAX_TRANSACTIONS_PER_CONNECTION;
+            let cause = format!("the connection is at its limit of {limit} open transactions");
+            return Err(Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause));
+        }
+        let transaction = Transaction {
+            coordinator,
+            sends: Vec::new(),
+            bytes: 0,
+            settlements: Vec::new(),
+            spoilt: None,
+        };
+        transactions.insert(number, transaction);
+        Ok(Outcome::Declared(Bytes::copy_from_slice(
+            &number.to_be_bytes(),
+        )))
+    }
+
+    /// Gives no outcome if it has to wait for the store.
+    fn discharge(
+        &mut self,
+        peer: PeerId,
+        delivery: &Delivery,
+        id: &[u8],
+        fail: bool,
+    ) -> Result<Option<Outcome>, Condition> {
+        let transaction = self.peers[peer].transactions.remove(&number_of(id));
+        let mut transaction = transaction.ok_or_else(unknown)?;
+        let sends = self.unstage(&mut transaction);
+        let Transaction {
+            settlements,
+            spoilt,
+            ..
+        } = transaction;
+        if fail || spoilt.is_some() {
+            self.undo(settlements);
+            return match spoilt {
+                Some(cause) if !fail => Err(rolled_back(&cause)),
+                _ => Ok(Some(Outcome::Accepted)),
+            };
+        }
+        let (on_disk, has_sends) = (self.backlog.on_disk(), !sends.is_empty());
+        for (queue, arrival) in sends {
+            if self.queues[queue].is_deleted() {
+                continue;
+            }
+            let ticket = self.place(queue, arrival);
+            match on_disk {
+                true => self.show_when_stored(queue, ticket),
+                false => self.show(queue, ticket),
+            }
+        }
+        if !on_disk {
+            self.complete(settlements);
+            return Ok(Some(Outcome::Accepted));
+        }
+        self.commit_when_stored(Commit {
+            peer,
+            link: delivery.link,
+            delivery: delivery.id,
+            has_sends,
+            settlements,
+        });
+        Ok(None)
+    }
+
+    fn unstage(&mut self, transaction: &mut Transaction) -> Vec<(usize, Arrival)> {
+        self.staged_bytes -= std::mem::take(&mut transaction.bytes);
+        for &(queue, _) in &transaction.sends {
+            self.queues[queue].staged -= 1;
+            self.stir(queue);
+        }
+        std::mem::take(&mut transaction.sends)
+    }
+
+    pub(super) fn complete(&mut self, settlements: Vec<Settlement>) {
+        for Settlement {
+            held,
+            outcome,
+            giver,
+        } in settlements
+        {
+            self.apply(held, &outcome, Some(giver));
+        }
+    }
+
+    pub(super) fn undo(&mut self, settlements: Vec<Settlement>) {
+        for settlement in settlements {
+            self.apply(settlement.held, &Outcome::FAILED, None);
+        }
+    }
+
+    /// Rolls back the transactions of a coordinator that has gone.
+    pub(super) fn abandon_transactions(&mut self, coordinator: usize) {
+        let transactions = &mut self.peers[self.links[coordinator].peer].transactions;
+        let abandoned = transactions.extract_if(.., |_, open| open.coordinator == coordinator);
+        for (_, mut transaction) in abandoned.collect::<Vec<_>>() {
+            self.unstage(&mut transaction);
+            self.undo(transaction.settlements);
+        }
+    }
+
+    /// Keeps a send until its transaction ends.
+    pub(super) fn stage(
+        &mut self,
+        peer: PeerId,
+        id: &[u8],
+        queue: usize,
+        arrival: Arrival,
+    ) -> Result<(), Condition> {
+        let transaction = self.peers[peer].transactions.get_mut(&number_of(id));
+        let transaction = transaction.ok_or_else(unknown)?;
+        if let Some(cause) = &transaction.spoilt {
+            return Err(rolled_back(cause));
+        }
+        let (limit, weight) = (self.config.max_transaction_bytes, arrival.entry.weight());
+        let full = |cause| Err(Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause));
+        if transaction.bytes > 0 && transaction.bytes + weight > limit.0 {
+            return full(format!(
+                "the transaction is past its limit of {limit} (max_transaction_bytes)"
+            ));
+        }
+        if self.staged_bytes / LIMITS_PER_BUS >= limit.0.max(1) {
+            return full(format!(
+                "open transactions hold {LIMITS_PER_BUS} times max_transaction_bytes ({limit})"
+            ));
+        }
+        transaction.bytes += weight;
+        transaction.sends.push((queue, arrival));
+        self.staged_bytes += weight;
+        self.queues[queue].staged += 1;
+        Ok(())
+    }
+
+    /// Makes sure that a transaction with a failed send is not committed without it.
+    pub(super) fn spoil_transaction(&mut self, peer: PeerId, id: &[u8], cause: &Condition) {
+        if let Some(transaction) = self.peers[peer].transactions.get_mut(&number_of(id)) {
+            let cause = cause.description.as_deref().unwrap_or_default();
+            transaction
+                .spoilt
+                .get_or_insert_with(|| format!("a send failed: {cause}"));
+        }
+    }
+
+    pub(super) fn enlist(
+        &mut self,
+        peer: PeerId,
+        id: &[u8],
+        held: Held,
+        outcome: &Outcome,
+        giver: Giver,
+    ) {
+        let outcome = outcome.clone();
+        match self.peers[peer].transactions.get_mut(&number_of(id)) {
+            Some(transaction) => transaction.settlements.push(Settlement {
+                held,
+                outcome,
+                giver,
+            }),
+            None => self.apply(held, &Outcome::FAILED, None),
+        }
+    }
+}

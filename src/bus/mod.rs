@@ -1,0 +1,24 @@
+//! The embedded bus: queues, the store, and the listener.
+//!
+//! `broker` is a state machine with no sockets, threads or clock. `host` gives it those, and
+//! clients reach it through a [`Port`] in this process or through a [`Server`].
+
+mod backlog;
+mod batch;
+mod broker;
+mod config;
+mod host;
+mod port;
+mod registry;
+mod server;
+mod store;
+mod tokens;
+mod writer;
+
+pub use port::Port;
+pub use registry::Bus;
+pub use server::Server;
+
+/// Milliseconds since 1970.
+type Millis = u64;
+const NEVER: Millis = Millis::MAX;

@@ -1,0 +1,237 @@
+//! One client's socket. It is read and written outside the bus's lock.
+
+use std::net::{SocketAddr, TcpStream};
+use std::os::fd::AsFd;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use mio::Interest;
+use parking_lot::Mutex;
+
+use super::Listener;
+use crate::amqp::{ByteQueue, Condition, Outbox, Wire, condition};
+use crate::bus::Bus;
+use crate::bus::broker::{Broker, PeerId};
+use crate::error::{Error, Result, error};
+use crate::net::{Registration, Stream, Task};
+
+/// How long a client has to log in and open.
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// How long a client has to take the bus's last words.
+const PARTING_TIME: Duration = Duration::from_secs(2);
+
+pub(super) struct Socket {
+    /// Shared with the bus, which runs the socket through it when there is output.
+    registration: Arc<Registration>,
+    /// The listener, and the key that it keeps this socket under.
+    place: (Weak<Listener>, usize),
+    talk: Mutex<Option<Talk>>,
+}
+
+struct Talk {
+    bus: Bus,
+    from: SocketAddr,
+    stream: Stream,
+    /// Bytes taken from the bus and not yet written.
+    output: ByteQueue,
+    /// Whether the bus may hold more, which was left there because `output` was not empty.
+    left_output: bool,
+    /// Set once the client has logged in.
+    peer: Option<PeerId>,
+    /// When to give up a client that has yet to open, or to go.
+    give_up_at: Option<Instant>,
+    /// Whether the bus has said all that it will.
+    over: bool,
+}
+
+impl Socket {
+    pub fn start(
+        bus: Bus,
+        stream: TcpStream,
+        from: SocketAddr,
+        place: (Weak<Listener>, usize),
+    ) -> Result<Arc<Self>> {
+        let stream = Stream::new(stream, Wire::server(Arc::new(|_| true)))?;
+        let registration = Arc::new(Registration::reserve()?);
+        registration.watch(stream.as_fd(), Interest::READABLE | Interest::WRITABLE)?;
+        let talk = Mutex::new(Some(Talk {
+            bus,
+            from,
+            stream,
+            left_output: false,
+            output: ByteQueue::default(),
+            peer: None,
+            give_up_at: Some(Instant::now() + HANDSHAKE_TIME),
+            over: false,
+        }));
+        let socket = Arc::new(Self {
+            registration,
+            place,
+            talk,
+        });
+        socket
+            .registration
+            .assign(Arc::downgrade(&socket) as Weak<dyn Task>);
+        Ok(socket)
+    }
+
+    /// Tells the client that the server is stopping, if that needs no wait, and hangs up.
+    pub fn stop(&self) {
+        let Some(mut talk) = self.talk.lock().take() else {
+            return;
+        };
+        if let (Some(peer), Ok(host)) = (talk.peer, talk.bus.host()) {
+            let cause = Condition::new(condition::CONNECTION_FORCED, "the server is stopping");
+            host.enter(|state| state.broker.expel(peer, cause));
+            let _ = talk.advance(&self.registration, Instant::now());
+        }
+        talk.end(&self.registration, None);
+    }
+}
+
+impl Task for Socket {
+    fn run(&self, now: Instant) -> Option<Instant> {
+        let mut talk = self.talk.lock();
+        let cause = match talk.as_mut()?.advance(&self.registration, now) {
+            Ok(next) => return next,
+            Err(cause) => cause,
+        };
+        let ended = talk.take()?;
+        drop(talk);
+        ended.end(&self.registration, Some(cause));
+        self.place.0.upgrade()?.forget(self.place.1);
+        None
+    }
+}
+
+impl Talk {
+    /// Reads once and writes once, so that every other socket has its turn in between.
+    fn advance(
+        &mut self,
+        registration: &Arc<Registration>,
+        now: Instant,
+    ) -> Result<Option<Instant>> {
+        if self.give_up_at.is_some_and(|limit| limit <= now) {
+            return Err(error!(
+                Timeout,
+                "the client did not open within {HANDSHAKE_TIME:?}"
+            ));
+        }
+        if self.over {
+            return self.part(now);
+        }
+        let heard = self.stream.read()?;
+        self.stream.write(&mut self.output)?;
+        if self.peer.is_none() {
+            self.log_in(registration, now)?;
+        }
+        let tick = self
+            .peer
+            .map(|peer| self.exchange(peer, heard, now))
+            .transpose()?;
+        self.stream.write(&mut self.output)?;
+        // Output that the bus kept back while the socket was full is not announced again.
+        if heard || self.over || (self.left_output && self.output.is_empty()) {
+            return Ok(Some(now));
+        }
+        Ok(tick.flatten().into_iter().chain(self.give_up_at).min())
+    }
+
+    fn log_in(&mut self, registration: &Arc<Registration>, now: Instant) -> Result<()> {
+        match self.stream.wire.handshake(&mut self.output) {
+            Ok(false) => {}
+            Ok(true) => {
+                let user = self.stream.wire.user().map(String::from);
+                let registration = registration.clone();
+                let notify = Arc::new(move || registration.run_by(Instant::now()));
+                let outbox = Outbox::Encoded(ByteQueue::default());
+                self.peer = Some(
+                    self.bus
+                        .host()?
+                        .enter(|state| state.connect(outbox, user, notify)),
+                );
+            }
+            Err(cause) => {
+                report(self.from, &cause);
+                (self.over, self.give_up_at) = (true, Some(now + PARTING_TIME));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the bus the frames that have been read and takes its output. Says when the next
+    /// heartbeat is due.
+    fn exchange(&mut self, peer: PeerId, heard: bool, now: Instant) -> Result<Option<Instant>> {
+        Ok(self.bus.host()?.enter(|state| {
+            let broker = &mut state.broker;
+            if heard {
+                broker.connection(peer).heard();
+            }
+            let fault = feed(broker, peer, &mut self.stream.wire).err();
+            let tick = broker.connection(peer).tick(now);
+            if let Some(cause) = fault.as_ref().or(tick.as_ref().err()) {
+                broker.expel(
+                    peer,
+                    Condition::new(condition::FRAMING_ERROR, cause.message()),
+                );
+            }
+            broker.check_reading(peer);
+            broker.run();
+            self.left_output = !self.output.is_empty();
+            if !self.left_output {
+                broker.take_output(peer, |outbox| {
+                    if let Outbox::Encoded(bytes) = outbox {
+                        std::mem::swap(bytes, &mut self.output);
+                    }
+                });
+            }
+            if broker.is_open(peer) {
+                self.give_up_at = None;
+            } else if broker.connection(peer).is_closed() {
+                self.give_up_at.get_or_insert(now + PARTING_TIME);
+                self.over = !self.left_output;
+            }
+            tick.ok().flatten()
+        }))
+    }
+
+    /// Writes the last bytes, and reads on until the client hangs up. Closing a socket with unread
+    /// input would reset it, and the client might never learn the cause.
+    fn part(&mut self, now: Instant) -> Result<Option<Instant>> {
+        self.stream.write(&mut self.output)?;
+        if self.output.is_empty() {
+            // It fails only when the connection has ended already.
+            let _ = rustix::net::shutdown(&self.stream, rustix::net::Shutdown::Write);
+        }
+        match rustix::io::read(&self.stream, &mut [0_u8; 16 << 10]) {
+            Err(rustix::io::Errno::AGAIN) => Ok(self.give_up_at),
+            Ok(1..) | Err(rustix::io::Errno::INTR) => Ok(Some(now)),
+            _ => Err(self.stream.wire.ended()),
+        }
+    }
+
+    fn end(self, registration: &Registration, cause: Option<Error>) {
+        registration.unwatch(self.stream.as_fd());
+        let mut cause = cause.filter(|_| !self.over);
+        if let (Some(peer), Ok(host)) = (self.peer, self.bus.host()) {
+            cause = host.state.lock().broker.expulsion(peer).or(cause);
+            host.disconnect(peer);
+        }
+        cause.inspect(|cause| report(self.from, cause));
+        self.stream.shut_down();
+    }
+}
+
+fn feed(broker: &mut Broker, peer: PeerId, wire: &mut Wire) -> Result<()> {
+    while let Some((channel, frame, payload)) = wire.next_frame()? {
+        broker.handle(peer, channel, &frame, payload.into());
+    }
+    Ok(())
+}
+
+fn report(from: SocketAddr, cause: &Error) {
+    tracing::info!(
+        "the connection from {from} ended: {}",
+        cause.message().escape_debug()
+    );
+}

@@ -1,0 +1,252 @@
+//! Logs on disk, in a redb database.
+
+mod folder;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use redb::{CompactionMode, Database, ReadableDatabase, ReadableTable, TableDefinition};
+
+use super::batch::{Batch, Logs};
+use crate::error::{Error, Result, error};
+use folder::{Folder, RESERVE_BYTES};
+
+/// A log is its pieces in order. The key is the log's number and the piece's.
+const PIECES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("pieces");
+/// redb rounds each value up to a power of two, so a piece, with its key, just fits one.
+const PIECE_BYTES: usize = (16 << 10) - 64;
+const CHECKSUM_BYTES: usize = 4;
+/// The broker keeps the messages it needs, so redb need cache little more than its tree.
+const CACHE_BYTES: usize = 8 << 20;
+/// After a write fails, new messages are turned away for this long without another try, since each
+/// failure costs a check of the whole file.
+const FAILURE_PAUSE: Duration = Duration::from_secs(2);
+/// The file is compacted when it is this many times larger than its content, plus the slack.
+const COMPACTION_RATIO: u64 = 4;
+const COMPACTION_SLACK: u64 = 4 << 20;
+
+pub struct Store {
+    /// Absent only while it is being reopened. Declared first, to close before the folder unlocks.
+    database: Option<Database>,
+    folder: Folder,
+    next_piece: u64,
+    /// The length of all logs.
+    content: u64,
+    has_reserve: bool,
+    last_failure: Option<(Instant, Error)>,
+}
+
+impl Store {
+    /// Opens the store in a folder, or makes one, and checks all of it.
+    pub fn open(path: &Path) -> Result<Self> {
+        let folder = Folder::open(path, |file| create(file).map_err(describe))?;
+        let mut store = Self {
+            database: None,
+            folder,
+            next_piece: 0,
+            content: 0,
+            has_reserve: false,
+            last_failure: None,
+        };
+        store.reopen()?;
+        store.survey().map_err(describe)?;
+        Ok(store)
+    }
+
+    fn reopen(&mut self) -> Result<()> {
+        self.database = None;
+        self.folder.release_reserve();
+        self.has_reserve = false;
+        let database = Database::builder()
+            .set_cache_size(CACHE_BYTES)
+            .set_check_integrity_on_open(true)
+            .open(self.folder.database());
+        self.database = Some(database.map_err(|cause| describe(cause.into()))?);
+        Ok(())
+    }
+
+    fn survey(&mut self) -> Result<(), redb::Error> {
+        (self.next_piece, self.content) = (0, 0);
+        for piece in self.pieces()?.iter()? {
+            let (key, value) = piece?;
+            self.next_piece = self.next_piece.max(key.value().1 + 1);
+            self.content += value.value().len() as u64;
+        }
+        Ok(())
+    }
+
+    fn database(&self) -> Result<&Database, redb::Error> {
+        self.database.as_ref().ok_or(redb::Error::DatabaseClosed)
+    }
+
+    fn pieces(&self) -> Result<redb::ReadOnlyTable<(u64, u64), &'static [u8]>, redb::Error> {
+        Ok(self.database()?.begin_read()?.open_table(PIECES)?)
+    }
+
+    fn write(&mut self, batch: &Batch) -> Result<(), redb::Error> {
+        let transaction = self.database()?.begin_write()?;
+        let mut table = transaction.open_table(PIECES)?;
+        let mut content = self.content;
+        for &log in &batch.clears {
+            table.retain_in((log, 0)..=(log, u64::MAX), |_, piece| {
+                content -= piece.len() as u64;
+                false
+            })?;
+        }
+        let mut piece = Vec::with_capacity(PIECE_BYTES + CHECKSUM_BYTES);
+        for (log, parts) in &batch.appends {
+            let mut flush = |piece: &mut Vec<u8>| {
+                piece.extend(crc32fast::hash(piece).to_be_bytes());
+                content += piece.len() as u64;
+                self.next_piece += 1;
+                table.insert((*log, self.next_piece - 1), &piece[..])?;
+                piece.clear();
+                Ok::<(), redb::Error>(())
+            };
+            for mut part in parts.iter().map(|part| &part[..]) {
+                while let Some((start, rest)) = part.split_at_checked(PIECE_BYTES - piece.len()) {
+                    piece.extend_from_slice(start);
+                    flush(&mut piece)?;
+                    part = rest;
+                }
+                piece.extend_from_slice(part);
+            }
+            if !piece.is_empty() {
+                flush(&mut piece)?;
+            }
+        }
+        drop(table);
+        transaction.commit()?;
+        self.content = content;
+        Ok(())
+    }
+
+    /// Refuses new messages while there is still room to remove old ones.
+    fn admit(&mut self, batch: &Batch) -> Result<()> {
+        if let Some((at, cause)) = &self.last_failure
+            && at.elapsed() < FAILURE_PAUSE
+        {
+            return Err(cause.clone());
+        }
+        let parts = batch.appends.iter().flat_map(|(_, parts)| parts);
+        let needed = 2 * (parts.map(|part| part.len() as u64).sum::<u64>() + RESERVE_BYTES);
+        let available = self.folder.available();
+        // Pieces take at most twice their length, so at least the rest of the file is free.
+        let reusable = || self.footprint().saturating_sub(2 * self.content);
+        if available < needed && available + reusable() < needed {
+            return Err(error!(
+                Storage,
+                "the disk is full ({available} bytes are left)"
+            ));
+        }
+        if !self.has_reserve && available >= needed {
+            self.has_reserve = self.folder.hold_reserve();
+        }
+        Ok(())
+    }
+
+    fn footprint(&self) -> u64 {
+        self.folder
+            .database()
+            .metadata()
+            .map_or(0, |file| file.blocks() * 512)
+    }
+
+    /// The bytes that [`Self::compact`] would have to move, if it is worth doing.
+    pub fn compaction_cost(&self) -> Option<u64> {
+        let worthwhile = self.footprint() > COMPACTION_RATIO * self.content + COMPACTION_SLACK;
+        worthwhile.then_some(self.content)
+    }
+
+    /// Gives free space back to the file system.
+    pub fn compact(&mut self) -> Result<()> {
+        let database = self.database.as_mut();
+        if let Some(Err(cause)) = database.map(|open| open.compact(CompactionMode::Balanced)) {
+            tracing::warn!("the store could not be compacted: {cause}");
+            self.reopen()?;
+        }
+        Ok(())
+    }
+
+    pub fn close(mut self) -> Result<()> {
+        let closed = self.database.take().map_or(Ok(()), Database::close);
+        self.folder.release_reserve();
+        closed.map_err(|cause| describe(cause.into()))
+    }
+}
+
+impl Logs for Store {
+    fn commit(&mut self, batch: &Batch) -> Result<Option<Error>> {
+        if batch.adds_messages
+            && !batch.essential
+            && let Err(refusal) = self.admit(batch)
+        {
+            return Ok(Some(refusal));
+        }
+        let first_piece = self.next_piece;
+        let Err(cause) = self.write(batch) else {
+            return Ok(None);
+        };
+        let cause = describe(cause);
+        self.reopen().map_err(|later| later.context(&cause))?;
+        // If the batch shows although it failed, then its sync failed, and nobody can say what a
+        // crash would leave of it.
+        let content = self.content;
+        self.survey().map_err(describe)?;
+        if self.next_piece > first_piece || self.content != content {
+            return Err(cause);
+        }
+        self.last_failure = Some((Instant::now(), cause.clone()));
+        Ok(Some(cause))
+    }
+
+    fn read(&mut self, log: u64) -> Result<Bytes> {
+        let read = || {
+            let mut bytes = Vec::new();
+            for piece in self.pieces()?.range((log, 0)..=(log, u64::MAX))? {
+                let (_, piece) = piece?;
+                match piece.value().split_last_chunk() {
+                    Some((content, sum)) if crc32fast::hash(content).to_be_bytes() == *sum => {
+                        bytes.extend_from_slice(content);
+                    }
+                    _ => {
+                        return Err(redb::Error::Corrupted(format!(
+                            "log {log} fails its checksum"
+                        )));
+                    }
+                }
+            }
+            Ok(bytes.into())
+        };
+        read().map_err(describe)
+    }
+
+    fn next_log(&mut self, first: u64) -> Result<Option<u64>> {
+        let next = || {
+            let pieces = self.pieces()?;
+            let piece = pieces.range((first, 0)..)?.next().transpose()?;
+            Ok(piece.map(|(key, _)| key.value().0))
+        };
+        next().map_err(describe)
+    }
+}
+
+fn create(file: &Path) -> Result<(), redb::Error> {
+    let database = Database::create(file)?;
+    let transaction = database.begin_write()?;
+    transaction.open_table(PIECES)?;
+    transaction.commit()?;
+    Ok(database.close()?)
+}
+
+fn describe(cause: redb::Error) -> Error {
+    use std::io::ErrorKind::{InvalidData, UnexpectedEof};
+    match cause {
+        redb::Error::Io(cause) if !matches!(cause.kind(), InvalidData | UnexpectedEof) => {
+            error!(Storage, "{cause}")
+        }
+        cause => error!(Storage, "it is damaged: {cause}"),
+    }
+}
