@@ -63,16 +63,18 @@ def _clients(
 
 _serve_in_memory = partial(broker.serve, memory=True)
 
+_SMALL = {
+    "c": Load(300_000, 30_000),
+    "go": Load(60_000, 6_000),
+    "python": Load(12_000, 1_000),
+    # A long warm-up, for the JIT.
+    "java": Load(100_000, 200_000),
+}
+
 
 def small() -> Iterator[Comparison]:
-    loads = {
-        "c": Load(500_000, 50_000),
-        "go": Load(100_000, 10_000),
-        "python": Load(20_000, 2_000),
-        "java": Load(200_000, 200_000),
-    }
     targets = {"c": 2.0, "c-record": 3, "go": 8, "python": 10, "java": 3}
-    return _clients(_serve_in_memory, "100 B", loads, targets)
+    return _clients(_serve_in_memory, "100 B", _SMALL, targets)
 
 
 def large() -> Iterator[Comparison]:
@@ -88,14 +90,8 @@ def large() -> Iterator[Comparison]:
 
 
 def through_broker() -> Iterator[Comparison]:
-    loads = {
-        "c": Load(200_000, 100_000),
-        "go": Load(100_000, 50_000),
-        "python": Load(20_000, 2_000),
-        "java": Load(200_000, 200_000),
-    }
     targets = {"c": 1.3, "go": 3, "python": 8, "java": 2}
-    return _clients(broker.artemis, "Artemis", loads, targets)
+    return _clients(broker.artemis, "Artemis", _SMALL, targets)
 
 
 _STORES = [("memory", False, 5), ("disk", True, 2)]

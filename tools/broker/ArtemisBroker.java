@@ -49,6 +49,8 @@ public final class ArtemisBroker {
         .setPersistenceEnabled(persistent)
         .setJournalType(JournalType.NIO)
         .setJournalDatasync(true)
+        // The default waits 3.3 ms for a batch, which suits a spinning disk; this suits an SSD.
+        .setJournalBufferTimeout_NIO(200_000)
         .setJournalSyncTransactional(true)
         .setJournalSyncNonTransactional(true)
         .setJMXManagementEnabled(false)
