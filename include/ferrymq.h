@@ -134,6 +134,11 @@ typedef struct ferry_error {
   char message[508];
 } ferry_error;
 
+/**
+ * A compiled message selector.
+ */
+typedef ferry_handle ferry_selector;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -166,6 +171,23 @@ bool ferry_is_disposed(ferry_handle h);
  * How many handles have not been freed. It is slow, and meant for tests that look for leaks.
  */
 size_t ferry_live_handles(void);
+
+/**
+ * Compiles a selector from `len` bytes of UTF-8, at most 64 KiB. A blank one matches every
+ * message. A syntax error is `FERRY_INVALID_ARGUMENT`, with its position and what was expected.
+ */
+enum ferry_status ferry_selector_create(const char *text,
+                                        size_t len,
+                                        ferry_selector *out,
+                                        struct ferry_error *err);
+
+/**
+ * Whether the selector is true of the message, rather than false or unknown.
+ */
+enum ferry_status ferry_selector_matches(ferry_selector selector,
+                                         ferry_handle message,
+                                         bool *out,
+                                         struct ferry_error *err);
 
 #ifdef __cplusplus
 }  // extern "C"

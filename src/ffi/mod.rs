@@ -8,6 +8,7 @@ pub(crate) mod guard;
 mod handles;
 pub(crate) mod lifetime;
 pub(crate) mod objects;
+mod selector;
 
 pub use guard::{ferry_error, ferry_status};
 pub use handles::ferry_handle;

@@ -1,22 +1,38 @@
 //! Walks the tree in three-valued logic, where `None` is unknown.
 
+use std::cell::OnceCell;
+
 use super::tree::{Condition, NameIndex, Operand, Range};
-use super::value::{Arithmetic, Comparison, Value};
-use crate::amqp::Token;
+use super::value::{Arithmetic, Comparison, Number, Value};
+use crate::amqp::{self, Reader, Token, code};
+use crate::message::{Datum, Lookup, View, same_text};
 
-/// Whether the condition is true of the message whose identifiers `lookup` reads.
+/// Keeps, by name, the few values that a message has to build, such as the text of a UUID id.
+type Built = OnceCell<Box<[OnceCell<amqp::Value>]>>;
+
+/// Whether the condition, which refers to `names`, is true of the message in view.
 #[inline]
-pub fn is_true<'a>(condition: &'a Condition, lookup: impl Fn(NameIndex) -> Token<'a>) -> bool {
-    Evaluator { lookup, last: None }.truth(condition) == Some(true)
+pub fn is_true(condition: &Condition, names: &[Lookup], view: &View) -> bool {
+    let mut evaluator = Evaluator {
+        names,
+        view,
+        built: &Built::new(),
+        last_name: NameIndex::MAX,
+        last_encoded: None,
+    };
+    evaluator.truth(condition) == Some(true)
 }
 
-struct Evaluator<'a, Lookup> {
-    lookup: Lookup,
+struct Evaluator<'a> {
+    names: &'a [Lookup],
+    view: &'a View<'a>,
+    built: &'a Built,
     /// Long chains mostly test one name over and over, and a lookup may scan every property.
-    last: Option<(NameIndex, Value<'a>)>,
+    last_name: NameIndex,
+    last_encoded: Option<&'a [u8]>,
 }
 
-impl<'a, Lookup: Fn(NameIndex) -> Token<'a>> Evaluator<'a, Lookup> {
+impl<'a> Evaluator<'a> {
     fn truth(&mut self, condition: &'a Condition) -> Option<bool> {
         match condition {
             Condition::Operand(operand) => match self.value(operand) {
@@ -24,11 +40,9 @@ impl<'a, Lookup: Fn(NameIndex) -> Token<'a>> Evaluator<'a, Lookup> {
                 _ => None,
             },
             Condition::Not(inner) => self.truth(inner).map(|truth| !truth),
-            Condition::All(terms) => decide(false, terms.iter().map(|term| self.truth(term))),
-            Condition::Any(terms) => decide(true, terms.iter().map(|term| self.truth(term))),
-            Condition::Compare(left, comparison, right) => {
-                comparison.apply(self.value(left), self.value(right))
-            }
+            Condition::All(terms) => decide(false, terms.iter().map(|term| self.term(term))),
+            Condition::Any(terms) => decide(true, terms.iter().map(|term| self.term(term))),
+            Condition::Compare(left, comparison, right) => self.compare(left, *comparison, right),
             Condition::Between(range) => {
                 let sides = self.sides(range, Comparison::GreaterOrEqual, Comparison::LessOrEqual);
                 decide(false, sides)
@@ -38,27 +52,75 @@ impl<'a, Lookup: Fn(NameIndex) -> Token<'a>> Evaluator<'a, Lookup> {
                 self.sides(range, Comparison::Less, Comparison::Greater),
             ),
             Condition::In(name, members) => self.test_string(*name, |s| members.contains(s)),
-            Condition::Like(name, pattern) => self.test_string(*name, |s| {
-                str::from_utf8(s).is_ok_and(|text| pattern.matches(text))
-            }),
+            Condition::Like(name, pattern) => self.test_string(*name, |s| pattern.matches(s)),
             Condition::IsNull(name) => Some(matches!(self.named(*name), Value::Null)),
         }
     }
 
-    fn sides(&mut self, range: &'a Range, low: Comparison, high: Comparison) -> [Option<bool>; 2] {
-        let value = self.value(&range.value);
-        [
-            low.apply(value, self.value(&range.low)),
-            high.apply(value, self.value(&range.high)),
-        ]
+    /// As [`Self::truth`], saving a call for the usual term.
+    #[inline]
+    fn term(&mut self, term: &'a Condition) -> Option<bool> {
+        match term {
+            Condition::Compare(left, comparison, right) => self.compare(left, *comparison, right),
+            _ => self.truth(term),
+        }
     }
 
-    fn test_string(&mut self, name: NameIndex, test: impl Fn(&[u8]) -> bool) -> Option<bool> {
-        match self.named(name) {
-            Value::Null => None,
-            Value::String(value) => Some(test(value)),
-            _ => Some(false),
+    #[inline]
+    fn compare(&mut self, left: &'a Operand, how: Comparison, right: &'a Operand) -> Option<bool> {
+        match (left, right) {
+            (Operand::Name(name), Operand::Number(number)) => self.with_number(*name, how, number),
+            // The parser lets no ordering reach a string literal.
+            (Operand::Name(name), Operand::String(text)) => self.test_string(*name, |s| {
+                same_text(s, text.as_bytes()) == (how == Comparison::Equal)
+            }),
+            _ => self.compare_any(left, how, right),
         }
+    }
+
+    // The commonest encodings get arms of their own, in which the value stays in registers.
+    #[inline(never)]
+    fn with_number(&mut self, name: NameIndex, how: Comparison, number: &Number) -> Option<bool> {
+        let exact = |value: i128| how.of_numbers(Number::Exact(value), *number);
+        Some(match self.encoded(name).map(|e| Reader::new(e).token()) {
+            Some(Ok(Token::UByte(value))) => exact(value.into()),
+            Some(Ok(Token::Int(value))) => exact(value.into()),
+            Some(Ok(Token::Long(value))) => exact(value.into()),
+            Some(Ok(Token::Double(value))) => how.of_numbers(Number::Double(value), *number),
+            _ => return how.apply(self.named(name), Value::Number(*number)),
+        })
+    }
+
+    #[inline(never)]
+    fn test_string(&mut self, name: NameIndex, test: impl Fn(&[u8]) -> bool) -> Option<bool> {
+        let value = if let Some([code::STRING8, len, rest @ ..]) = self.encoded(name) {
+            rest.get(..usize::from(*len))?
+        } else {
+            match self.named(name) {
+                Value::Null => return None,
+                Value::String(value) => value,
+                _ => return Some(false),
+            }
+        };
+        Some(test(value))
+    }
+
+    #[inline(never)]
+    fn compare_any(
+        &mut self,
+        left: &'a Operand,
+        how: Comparison,
+        right: &'a Operand,
+    ) -> Option<bool> {
+        how.apply(self.value(left), self.value(right))
+    }
+
+    #[inline(never)]
+    fn sides(&mut self, range: &'a Range, low: Comparison, high: Comparison) -> [Option<bool>; 2] {
+        [
+            self.compare(&range.value, low, &range.low),
+            self.compare(&range.value, high, &range.high),
+        ]
     }
 
     #[inline]
@@ -82,15 +144,31 @@ impl<'a, Lookup: Fn(NameIndex) -> Token<'a>> Evaluator<'a, Lookup> {
         result
     }
 
-    fn named(&mut self, name: NameIndex) -> Value<'a> {
-        match self.last {
-            Some((last, value)) if last == name => value,
-            _ => {
-                let value = (self.lookup)(name).into();
-                self.last = Some((name, value));
-                value
-            }
+    #[inline(always)]
+    fn encoded(&mut self, name: NameIndex) -> Option<&'a [u8]> {
+        if self.last_name != name {
+            (self.last_name, self.last_encoded) = (name, self.names[name].encoded(self.view));
         }
+        self.last_encoded
+    }
+
+    #[inline(never)]
+    fn named(&mut self, name: NameIndex) -> Value<'a> {
+        if let Some(encoded) = self.encoded(name) {
+            return Reader::new(encoded)
+                .token()
+                .map_or(Value::Null, Value::from);
+        }
+        Value::from(match self.view.select(&self.names[name].identifier) {
+            None => Token::Null,
+            Some(Datum::Scalar(token)) => token,
+            Some(Datum::Owned(value)) => {
+                let empty = || vec![OnceCell::new(); self.names.len()].into();
+                self.built.get_or_init(empty)[name]
+                    .get_or_init(|| value)
+                    .token()
+            }
+        })
     }
 }
 

@@ -5,6 +5,7 @@
 //! is ever tried twice.
 
 use super::MAX_LENGTH;
+use crate::message::same_text;
 
 /// A character that must be there, or `None` for `_`.
 type Place = Option<char>;
@@ -13,6 +14,8 @@ const WORD_BITS: usize = u64::BITS as usize;
 
 #[derive(Debug)]
 pub struct Pattern {
+    /// Set for `literal%`, the commonest pattern, which needs no decoding.
+    prefix: Option<Box<str>>,
     first: Box<[Place]>,
     middle: Box<[Segment]>,
     /// Absent when the pattern has no `%`.
@@ -45,17 +48,27 @@ impl Pattern {
             }
         }
         let (first, middle, last) = match closed.split_first() {
-            Some((first, middle)) => (first, middle, Some(open.into())),
+            Some((first, middle)) => (first, middle, Some(Box::from(open))),
             None => (&open, &[][..], None),
         };
+        let is_prefix = middle.is_empty() && last.as_deref().is_some_and(<[Place]>::is_empty);
+        let literal: Option<Box<str>> = first.iter().copied().collect();
         Some(Self {
+            prefix: literal.filter(|_| is_prefix),
             first: first.as_slice().into(),
             middle: middle.iter().flat_map(|run| Segment::split(run)).collect(),
             last,
         })
     }
 
-    pub fn matches(&self, value: &str) -> bool {
+    pub fn matches(&self, value: &[u8]) -> bool {
+        if let Some(prefix) = &self.prefix {
+            let start = value.get(..prefix.len());
+            return start.is_some_and(|start| same_text(start, prefix.as_bytes()));
+        }
+        let Ok(value) = str::from_utf8(value) else {
+            return false;
+        };
         let mut characters = value.chars();
         if !self.first.iter().all(|&p| fits(p, characters.next())) {
             return false;

@@ -11,12 +11,10 @@ mod tests;
 mod tree;
 mod value;
 
-use std::cell::OnceCell;
 use std::fmt;
 
-use crate::amqp::{Token, Value};
 use crate::error::{Result, error};
-use crate::message::{Datum, Identifier, Message, Sections, View};
+use crate::message::{Lookup, Message, Sections, View};
 use tree::Condition;
 
 /// The most bytes that a selector's text may take.
@@ -40,7 +38,7 @@ const MAX_NESTING: usize = 64;
 pub struct Selector {
     text: Box<str>,
     condition: Option<Condition>,
-    names: Box<[Identifier]>,
+    names: Box<[Lookup]>,
 }
 
 impl Selector {
@@ -59,7 +57,7 @@ impl Selector {
         Ok(Self {
             text: text.into(),
             condition,
-            names: names.into_iter().map(Identifier::resolve).collect(),
+            names: names.into_iter().map(Lookup::new).collect(),
         })
     }
 
@@ -84,19 +82,8 @@ impl Selector {
     }
 
     fn matches_view(&self, view: &View) -> bool {
-        let Some(condition) = &self.condition else {
-            return true;
-        };
-        // Keeps the few values that the message has to build, such as the text of a UUID id.
-        let built = OnceCell::<Box<[OnceCell<Value>]>>::new();
-        evaluate::is_true(condition, |name| match view.select(&self.names[name]) {
-            None => Token::Null,
-            Some(Datum::Scalar(token)) => token,
-            Some(Datum::Owned(value)) => {
-                let cells = built.get_or_init(|| vec![OnceCell::new(); self.names.len()].into());
-                cells[name].get_or_init(|| value).token()
-            }
-        })
+        (self.condition.as_ref())
+            .is_none_or(|condition| evaluate::is_true(condition, &self.names, view))
     }
 }
 

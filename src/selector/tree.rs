@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use super::like::Pattern;
 use super::value::{Arithmetic, Comparison, Number};
+use crate::message::same_text;
 
 /// An identifier, as an index into the selector's list of distinct names.
 pub type NameIndex = usize;
@@ -67,7 +68,7 @@ impl StringSet {
 
     pub fn contains(&self, value: &[u8]) -> bool {
         match self {
-            Self::Few(members) => members.iter().any(|member| **member == *value),
+            Self::Few(members) => members.iter().any(|member| same_text(member, value)),
             Self::Many(members) => members.contains(value),
         }
     }

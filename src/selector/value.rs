@@ -1,8 +1,7 @@
 //! What an expression evaluates to, and how values compare and combine.
 
-use std::cmp::Ordering;
-
 use crate::amqp::Token;
+use crate::message::same_text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
@@ -86,14 +85,25 @@ fn promote(left: Number, right: Number) -> Promoted {
     match (left, right) {
         (Exact(a), Exact(b)) => Promoted::Exact(a, b),
         (Exact(a), Float(b)) => Promoted::Float(a as f32, b),
-        (Exact(a), Double(b)) => Promoted::Double(a as f64, b),
+        (Exact(a), Double(b)) => Promoted::Double(to_double(a), b),
         (Float(a), Exact(b)) => Promoted::Float(a, b as f32),
         (Float(a), Float(b)) => Promoted::Float(a, b),
         (Float(a), Double(b)) => Promoted::Double(a.into(), b),
-        (Double(a), Exact(b)) => Promoted::Double(a, b as f64),
+        (Double(a), Exact(b)) => Promoted::Double(a, to_double(b)),
         (Double(a), Float(b)) => Promoted::Double(a, b.into()),
         (Double(a), Double(b)) => Promoted::Double(a, b),
     }
+}
+
+/// Only 64 bits convert in one instruction.
+#[inline(always)]
+fn to_double(exact: i128) -> f64 {
+    #[cold]
+    #[inline(never)]
+    fn wide(exact: i128) -> f64 {
+        exact as f64
+    }
+    i64::try_from(exact).map_or_else(|_| wide(exact), |narrow| narrow as f64)
 }
 
 impl Comparison {
@@ -103,24 +113,24 @@ impl Comparison {
     }
 
     /// Unknown (`None`) with a NULL on either side, and false between unlike types.
-    #[inline]
     pub fn apply(self, left: Value, right: Value) -> Option<bool> {
         Some(match (left, right) {
             (Value::Null, _) | (_, Value::Null) => return None,
-            (Value::Number(a), Value::Number(b)) => self.admits(match promote(a, b) {
-                Promoted::Exact(a, b) => a.partial_cmp(&b),
-                Promoted::Float(a, b) => a.partial_cmp(&b),
-                Promoted::Double(a, b) => a.partial_cmp(&b),
-            }),
+            (Value::Number(a), Value::Number(b)) => self.of_numbers(a, b),
             _ if self.is_ordering() => false,
-            (Value::String(a), Value::String(b)) => (a == b) == (self == Self::Equal),
+            (Value::String(a), Value::String(b)) => same_text(a, b) == (self == Self::Equal),
             (Value::Bool(a), Value::Bool(b)) => (a == b) == (self == Self::Equal),
             _ => false,
         })
     }
 
-    #[inline]
-    fn admits(self, order: Option<Ordering>) -> bool {
+    #[inline(always)]
+    pub fn of_numbers(self, left: Number, right: Number) -> bool {
+        let order = match promote(left, right) {
+            Promoted::Exact(a, b) => a.partial_cmp(&b),
+            Promoted::Float(a, b) => a.partial_cmp(&b),
+            Promoted::Double(a, b) => a.partial_cmp(&b),
+        };
         // NaN has no order: as in Java, it differs from everything.
         order.map_or(self == Self::NotEqual, |order| match self {
             Self::Equal => order.is_eq(),
