@@ -113,7 +113,41 @@ typedef enum ferry_status {
    * A fault in ferrymq, or the system refused it a resource.
    */
   FERRY_INTERNAL = 19,
+  /**
+   * The result does not fit in the memory given for it; the call says how much would do.
+   */
+  FERRY_TOO_SMALL = 20,
 } ferry_status;
+
+/**
+ * What a message's body holds.
+ */
+typedef enum ferry_body_type {
+  /**
+   * Nothing.
+   */
+  FERRY_BODY_NONE = 0,
+  /**
+   * UTF-8 text.
+   */
+  FERRY_BODY_TEXT = 1,
+  /**
+   * Bytes.
+   */
+  FERRY_BODY_BYTES = 2,
+  /**
+   * Named values.
+   */
+  FERRY_BODY_MAP = 3,
+  /**
+   * A sequence of values.
+   */
+  FERRY_BODY_STREAM = 4,
+  /**
+   * A serialized Java object, or an AMQP value that fits no other type.
+   */
+  FERRY_BODY_OBJECT = 5,
+} ferry_body_type;
 
 /**
  * Any object of the library. It is a number, never a pointer, and 0 is never live.
@@ -135,9 +169,626 @@ typedef struct ferry_error {
 } ferry_error;
 
 /**
+ * A message.
+ */
+typedef ferry_handle ferry_message;
+
+/**
+ * The type of a `ferry_value`: one of the `FERRY_TYPE_*` constants.
+ */
+typedef uint32_t ferry_type;
+
+/**
+ * Any value. Its `type` says which other members count.
+ *
+ * A setter copies it, with all that it points to. A getter points it into the caller's
+ * `ferry_space`, and puts a NUL after text and bytes that `len` does not count. There is never
+ * anything to free.
+ */
+typedef struct ferry_value {
+  /**
+   * One of the `FERRY_TYPE_*` constants.
+   */
+  ferry_type type;
+  /**
+   * A boolean, integer, character or timestamp.
+   */
+  int64_t integer;
+  /**
+   * A float or double.
+   */
+  double real;
+  /**
+   * Text, bytes, or the items of a map or stream.
+   */
+  const void *data;
+  /**
+   * How many bytes or items are at `data`.
+   */
+  size_t len;
+} ferry_value;
+
+/**
+ * The caller's memory for the text, bytes and items of a result, which points into it. Each call
+ * uses it from the start. Where a result is only a number, NULL will do in its place.
+ *
+ * If it is too small, the call gives `FERRY_TOO_SMALL` and can be repeated with `needed` bytes.
+ */
+typedef struct ferry_space {
+  /**
+   * Memory of any alignment.
+   */
+  void *data;
+  /**
+   * How many bytes are at `data`.
+   */
+  size_t size;
+  /**
+   * Set by the call: how many bytes are enough for the whole result.
+   */
+  size_t needed;
+} ferry_space;
+
+/**
+ * Bytes that stay alive and unchanged until this handle is disposed, whatever becomes of the
+ * message that they came from.
+ */
+typedef ferry_handle ferry_buffer;
+
+/**
+ * A field of a message: one of the `FERRY_FIELD_*` constants.
+ */
+typedef uint32_t ferry_field;
+
+/**
+ * A property, or an entry of a map. Another client's key that is not a string is given as text.
+ */
+typedef struct ferry_entry {
+  /**
+   * UTF-8 that ends with NUL.
+   */
+  const char *name;
+  /**
+   * What it holds.
+   */
+  struct ferry_value value;
+} ferry_entry;
+
+/**
+ * A value for one field.
+ */
+typedef struct ferry_field_value {
+  /**
+   * One of the `FERRY_FIELD_*` constants.
+   */
+  ferry_field field;
+  /**
+   * What to set it to.
+   */
+  struct ferry_value value;
+} ferry_field_value;
+
+/**
+ * Most of a message, to set or read with one call. What is left zero is not set. A call that
+ * reads it copies all that it points to; one that fills it points it into a `ferry_space`.
+ */
+typedef struct ferry_record {
+  /**
+   * A string, bytes, a map, a stream or an object. No body reads as null.
+   */
+  struct ferry_value body;
+  /**
+   * The id. If it is absent, a send generates one.
+   */
+  struct ferry_value id;
+  /**
+   * The properties.
+   */
+  const struct ferry_entry *properties;
+  /**
+   * How many properties there are.
+   */
+  size_t property_count;
+  /**
+   * Other fields to set. A record that is filled has none.
+   */
+  const struct ferry_field_value *fields;
+  /**
+   * How many other fields there are.
+   */
+  size_t field_count;
+} ferry_record;
+
+/**
  * A compiled message selector.
  */
 typedef ferry_handle ferry_selector;
+
+/**
+ * A string, bytes, a UUID or an unsigned integer. Identifies the message. When it is not set, each
+ * send generates one: `ID:` and hex digits.
+ */
+#define FERRY_FIELD_ID 1
+
+/**
+ * A string. The id as a string, with a setter that takes only the form that generated ids have. It
+ * must be 'ID:' and an even number of hex digits.
+ */
+#define FERRY_FIELD_API_MESSAGE_ID 2
+
+/**
+ * A string, bytes, a UUID or an unsigned integer. Links the message to another. A received id
+ * copied here keeps its type on the wire.
+ */
+#define FERRY_FIELD_CORRELATION_ID 3
+
+/**
+ * A string. The correlation id as a string, with a setter that checks what starts with `ID:`. It
+ * must be 'ID:' and an even number of hex digits, or a string that does not start with 'ID:'.
+ */
+#define FERRY_FIELD_API_CORRELATION_ID 4
+
+/**
+ * A string. The application's name for this kind of message.
+ */
+#define FERRY_FIELD_TYPE 5
+
+/**
+ * A destination. The queue or topic that the message was sent to. Read-only.
+ */
+#define FERRY_FIELD_DESTINATION 6
+
+/**
+ * A string. What follows this client's reply-topic prefix in the destination. Read-only.
+ */
+#define FERRY_FIELD_TOPIC_SUFFIX 7
+
+/**
+ * A destination. Where a reply should go.
+ */
+#define FERRY_FIELD_REPLY_TO 8
+
+/**
+ * A string. Makes a send set the reply destination to this, under the client's reply-topic prefix.
+ * It must be 1 to 4096 bytes with no control characters.
+ */
+#define FERRY_FIELD_REPLY_TO_SUFFIX 9
+
+/**
+ * True or false. Marks a reply.
+ */
+#define FERRY_FIELD_IS_REPLY 10
+
+/**
+ * A 64-bit integer. Higher goes first; acts as 4 when not set. Queues treat 9 and above alike. It
+ * must be 0 to 255.
+ */
+#define FERRY_FIELD_PRIORITY 11
+
+/**
+ * One of best_effort, express, reliable, reliable_persistent, assured_persistent. What the message
+ * survives; acts as `assured_persistent` when not set.
+ */
+#define FERRY_FIELD_RELIABILITY 12
+
+/**
+ * One of direct, non_persistent, persistent. The reliability in three steps, which set
+ * `best_effort`, `express` and `assured_persistent`.
+ */
+#define FERRY_FIELD_DELIVERY_MODE 13
+
+/**
+ * True or false. Whether the message is stored. True sets `assured_persistent`, and false
+ * `express`.
+ */
+#define FERRY_FIELD_PERSISTENT 14
+
+/**
+ * A duration in milliseconds. How long the message lives from its first send; 0 is for ever. Set
+ * on the clone of a received message, it counts from the next send. It must be 0 to
+ * 9151704000000000000.
+ */
+#define FERRY_FIELD_TTL 15
+
+/**
+ * A duration in milliseconds. How long the message has left; negative is for ever. Setting it
+ * moves the time to live and the expiration. It must be at most 9151704000000000000.
+ */
+#define FERRY_FIELD_REMAINING_TTL 16
+
+/**
+ * A time in milliseconds since 1970. When the message expires; 0 is never. On a send, a time to
+ * live other than 0 wins. It must be at least 0.
+ */
+#define FERRY_FIELD_EXPIRATION 17
+
+/**
+ * A time in milliseconds since 1970. The message is not delivered before this time. It must be at
+ * least 0.
+ */
+#define FERRY_FIELD_DELIVERY_TIME 18
+
+/**
+ * A time in milliseconds since 1970. The sender's time. When it is not set, a send stamps it. It
+ * must be at least 0.
+ */
+#define FERRY_FIELD_TIMESTAMP 19
+
+/**
+ * A time in milliseconds since 1970. When the client read the message, which may be before the
+ * application did. Read-only.
+ */
+#define FERRY_FIELD_RECEIVE_TIMESTAMP 20
+
+/**
+ * A string. The name of the client that sent it; stamped if the producer's options ask.
+ */
+#define FERRY_FIELD_SENDER_ID 21
+
+/**
+ * A string. The host that sent it; stamped if the producer's options ask.
+ */
+#define FERRY_FIELD_SENDER_HOST 22
+
+/**
+ * A string. The service that sent it; stamped if the producer's options ask.
+ */
+#define FERRY_FIELD_SENDER_SERVICE 23
+
+/**
+ * A string. Shared by all sends of one unit of work; stamped if the producer's options ask.
+ */
+#define FERRY_FIELD_TRANSACTION_ID 24
+
+/**
+ * A 64-bit integer. Set by the application, or counted by the producer if its options ask. It must
+ * be at least 1.
+ */
+#define FERRY_FIELD_SEQUENCE_NUMBER 25
+
+/**
+ * A string. Who sent it. The bus refuses one that differs from the authenticated user, and
+ * forwarding drops it.
+ */
+#define FERRY_FIELD_USER_ID 26
+
+/**
+ * A string. Messages of one group go to one consumer, in order.
+ */
+#define FERRY_FIELD_GROUP_ID 27
+
+/**
+ * A 64-bit integer. The message's position in its group. It must be 0 to 4294967295.
+ */
+#define FERRY_FIELD_GROUP_SEQUENCE 28
+
+/**
+ * A string. The media type of the body, as in HTTP. It must be printable ASCII.
+ */
+#define FERRY_FIELD_CONTENT_TYPE 29
+
+/**
+ * A string. How the body is compressed or otherwise encoded, as in HTTP. It must be printable
+ * ASCII.
+ */
+#define FERRY_FIELD_CONTENT_ENCODING 30
+
+/**
+ * Bytes. A few bytes for the application's own use. It must be at most 36 bytes.
+ */
+#define FERRY_FIELD_USER_DATA 31
+
+/**
+ * A 64-bit integer. The class of service, 0 being the lowest. It must be 0 to 2.
+ */
+#define FERRY_FIELD_CLASS_OF_SERVICE 32
+
+/**
+ * A string. Levels below the topic that the message is sent to: `eu/fx` sent to `topic://prices`
+ * is published on `prices/eu/fx`. It must be levels between slashes that are not empty, do not
+ * start with '.', and hold no ':' or '*'.
+ */
+#define FERRY_FIELD_DISCRIMINATOR 33
+
+/**
+ * A string. The discriminator that a reply should carry. It must be levels between slashes that
+ * are not empty, do not start with '.', and hold no ':' or '*'.
+ */
+#define FERRY_FIELD_REPLY_DISCRIMINATOR 34
+
+/**
+ * A 64-bit integer. The priority that a reply should carry. It must be 0 to 255.
+ */
+#define FERRY_FIELD_REPLY_PRIORITY 35
+
+/**
+ * One of best_effort, express, reliable, reliable_persistent, assured_persistent. The reliability
+ * that a reply should carry.
+ */
+#define FERRY_FIELD_REPLY_RELIABILITY 36
+
+/**
+ * A duration in milliseconds. The time to live that a reply should carry. It must be 0 to
+ * 9151704000000000000.
+ */
+#define FERRY_FIELD_REPLY_TTL 37
+
+/**
+ * A list of destinations. The destinations that the message has yet to visit, in order.
+ */
+#define FERRY_FIELD_FORWARD_PATH 38
+
+/**
+ * A list of destinations. The destinations that a reply should visit, in order. The last is the
+ * reply destination.
+ */
+#define FERRY_FIELD_REVERSE_PATH 39
+
+/**
+ * A string. How the body reads as a tree. When it is not set, it follows the body type, as
+ * `JMS:text`.
+ */
+#define FERRY_FIELD_FORMAT 40
+
+/**
+ * True or false. True: dead-lettered on expiry too. False: never dead-lettered. Not set: dead-
+ * lettered when rejected or undeliverable, and dropped on expiry.
+ */
+#define FERRY_FIELD_DEAD_LETTER_ELIGIBLE 41
+
+/**
+ * True or false. A slow subscriber that allows it may get only the newest such message of a topic.
+ */
+#define FERRY_FIELD_ELIDING_ELIGIBLE 42
+
+/**
+ * True or false. Only one of the matching subscribers gets the message.
+ */
+#define FERRY_FIELD_DELIVER_TO_ONE 43
+
+/**
+ * True or false. The confirmation of its send is not held back for batching.
+ */
+#define FERRY_FIELD_ACK_IMMEDIATELY 44
+
+/**
+ * Any value. Handed back with the outcome of a send.
+ */
+#define FERRY_FIELD_CORRELATION_KEY 45
+
+/**
+ * True or false. Whether the message was delivered before. Read-only.
+ */
+#define FERRY_FIELD_REDELIVERED 46
+
+/**
+ * A 64-bit integer. How many times the message was delivered before. Read-only.
+ */
+#define FERRY_FIELD_REDELIVERY_COUNT 47
+
+/**
+ * A string. Given by the bus: unique, and ordered within one bus. Not set on direct messages.
+ * Read-only.
+ */
+#define FERRY_FIELD_SYSTEM_ID 48
+
+/**
+ * A 64-bit integer. Given by the bus: the message's number on its topic. Read-only.
+ */
+#define FERRY_FIELD_TOPIC_SEQUENCE_NUMBER 49
+
+/**
+ * True or false. Whether the bus dropped direct messages before this one. Read-only.
+ */
+#define FERRY_FIELD_BROKER_DISCARD 50
+
+/**
+ * True or false. Whether this client dropped direct messages before this one. Read-only.
+ */
+#define FERRY_FIELD_INTERNAL_DISCARD 51
+
+/**
+ * True or false. Whether the message came from the topic cache. Read-only.
+ */
+#define FERRY_FIELD_IS_CACHED 52
+
+/**
+ * True or false. Whether the cache that the message came from may have gaps. Read-only.
+ */
+#define FERRY_FIELD_IS_SUSPECT 53
+
+/**
+ * A 64-bit integer. The cache request that the message answers. Read-only.
+ */
+#define FERRY_FIELD_CACHE_REQUEST_ID 54
+
+/**
+ * A list of integers. The consumers that the message was delivered to. Read-only.
+ */
+#define FERRY_FIELD_CONSUMER_IDS 55
+
+/**
+ * A 64-bit integer. The message's number on its consumer. Read-only.
+ */
+#define FERRY_FIELD_DELIVERY_ID 56
+
+/**
+ * One of none, text, bytes, map, stream, object. What the body holds. Read-only.
+ */
+#define FERRY_FIELD_BODY_TYPE 57
+
+/**
+ * A string. Why the message was dead-lettered, in words. Read-only.
+ */
+#define FERRY_FIELD_DEAD_LETTER_REASON 58
+
+/**
+ * A 64-bit integer. Why the message was dead-lettered: 1 rejected, 2 too many deliveries, 3
+ * expired, 4 unroutable, 5 a mediation failed. Read-only.
+ */
+#define FERRY_FIELD_DEAD_LETTER_CODE 59
+
+/**
+ * A time in milliseconds since 1970. When the message was dead-lettered. Read-only.
+ */
+#define FERRY_FIELD_DEAD_LETTER_TIME 60
+
+/**
+ * A destination. The destination that the message was dead-lettered from. Read-only.
+ */
+#define FERRY_FIELD_DEAD_LETTER_ORIGIN 61
+
+/**
+ * A string. The subscription that the message was dead-lettered from. Read-only.
+ */
+#define FERRY_FIELD_DEAD_LETTER_SUBSCRIPTION 62
+
+/**
+ * A string. `JMSMessageID`: always starts with `ID:`, and names the id's type if it is not a
+ * string.
+ */
+#define FERRY_FIELD_JMS_MESSAGE_ID 63
+
+/**
+ * A string. `JMSCorrelationID`: a `JMSMessageID` copied here goes back in its own type.
+ */
+#define FERRY_FIELD_JMS_CORRELATION_ID 64
+
+/**
+ * A 64-bit integer. `JMSPriority`: anything above 9 reads as 9. It must be 0 to 9.
+ */
+#define FERRY_FIELD_JMS_PRIORITY 65
+
+/**
+ * A 64-bit integer. `JMSDeliveryMode`: 1 is non-persistent and 2 persistent. It must be 1 to 2.
+ */
+#define FERRY_FIELD_JMS_DELIVERY_MODE 66
+
+/**
+ * A time in milliseconds since 1970. `JMSDeliveryTime`: the timestamp, unless the delivery was
+ * delayed. Read-only.
+ */
+#define FERRY_FIELD_JMS_DELIVERY_TIME 67
+
+/**
+ * No value: a field that is not set, or a property that is not there.
+ */
+#define FERRY_TYPE_ABSENT 0
+
+/**
+ * Asks a getter for a value in whatever type it has.
+ */
+#define FERRY_TYPE_ANY 0
+
+/**
+ * 0 or 1 in `integer`.
+ */
+#define FERRY_TYPE_BOOL 1
+
+/**
+ * 8 bits, signed, in `integer`.
+ */
+#define FERRY_TYPE_BYTE 2
+
+/**
+ * 16 bits, signed, in `integer`.
+ */
+#define FERRY_TYPE_SHORT 3
+
+/**
+ * 32 bits, signed, in `integer`.
+ */
+#define FERRY_TYPE_INT 4
+
+/**
+ * 64 bits, signed, in `integer`.
+ */
+#define FERRY_TYPE_LONG 5
+
+/**
+ * 8 bits, unsigned, in `integer`.
+ */
+#define FERRY_TYPE_UBYTE 6
+
+/**
+ * 16 bits, unsigned, in `integer`.
+ */
+#define FERRY_TYPE_USHORT 7
+
+/**
+ * 32 bits, unsigned, in `integer`.
+ */
+#define FERRY_TYPE_UINT 8
+
+/**
+ * 64 bits, unsigned: cast `integer` to and from `uint64_t`.
+ */
+#define FERRY_TYPE_ULONG 9
+
+/**
+ * A 32-bit float in `real`.
+ */
+#define FERRY_TYPE_FLOAT 10
+
+/**
+ * A 64-bit float in `real`.
+ */
+#define FERRY_TYPE_DOUBLE 11
+
+/**
+ * A Unicode code point in `integer`.
+ */
+#define FERRY_TYPE_CHAR 12
+
+/**
+ * `len` bytes of UTF-8 at `data`.
+ */
+#define FERRY_TYPE_STRING 13
+
+/**
+ * `len` bytes at `data`.
+ */
+#define FERRY_TYPE_BYTES 14
+
+/**
+ * 16 bytes at `data`, with `len` 16.
+ */
+#define FERRY_TYPE_UUID 15
+
+/**
+ * Milliseconds since 1970 in `integer`.
+ */
+#define FERRY_TYPE_TIMESTAMP 16
+
+/**
+ * The text of a destination, such as `topic://prices`: `len` bytes at `data`.
+ */
+#define FERRY_TYPE_DESTINATION 17
+
+/**
+ * `len` of `ferry_entry` at `data`.
+ */
+#define FERRY_TYPE_MAP 18
+
+/**
+ * `len` of `ferry_value` at `data`.
+ */
+#define FERRY_TYPE_STREAM 19
+
+/**
+ * A serialized Java object: `len` bytes at `data`.
+ */
+#define FERRY_TYPE_OBJECT 20
+
+/**
+ * The null value.
+ */
+#define FERRY_TYPE_NULL 21
+
+/**
+ * A value of any other AMQP type, such as a decimal: `len` bytes of its encoding at `data`.
+ */
+#define FERRY_TYPE_AMQP 22
 
 #ifdef __cplusplus
 extern "C" {
@@ -171,6 +822,566 @@ bool ferry_is_disposed(ferry_handle h);
  * How many handles have not been freed. It is slow, and meant for tests that look for leaks.
  */
 size_t ferry_live_handles(void);
+
+/**
+ * Gives what the body holds.
+ */
+enum ferry_status ferry_message_get_body_type(ferry_message m,
+                                              enum ferry_body_type *out,
+                                              struct ferry_error *err);
+
+/**
+ * Replaces the body by a copy of `len` bytes of UTF-8, which may hold NUL.
+ */
+enum ferry_status ferry_message_set_text(ferry_message m,
+                                         const char *utf8,
+                                         size_t len,
+                                         struct ferry_error *err);
+
+/**
+ * Replaces the body by a copy of some bytes.
+ */
+enum ferry_status ferry_message_set_bytes(ferry_message m,
+                                          const void *data,
+                                          size_t len,
+                                          struct ferry_error *err);
+
+/**
+ * Replaces the body by a copy of a string, bytes, a map, a stream or an object; or by nothing, for
+ * a null value.
+ */
+enum ferry_status ferry_message_set_body(ferry_message m,
+                                         struct ferry_value body,
+                                         struct ferry_error *err);
+
+/**
+ * Copies the body out as a value, which is null if there is none. `wanted` is `FERRY_TYPE_ANY`, or
+ * a type such as `FERRY_TYPE_MAP`; a body that cannot be had as that gives `FERRY_CONVERSION`.
+ */
+enum ferry_status ferry_message_get_body(ferry_message m,
+                                         ferry_type wanted,
+                                         struct ferry_value *out,
+                                         struct ferry_space *space,
+                                         struct ferry_error *err);
+
+/**
+ * Adds a copy of some bytes to the end of the body; with no body, starts one of bytes. What is
+ * added to text must be UTF-8.
+ */
+enum ferry_status ferry_message_append_body(ferry_message m,
+                                            const void *data,
+                                            size_t len,
+                                            struct ferry_error *err);
+
+/**
+ * Leaves the message with no body.
+ */
+enum ferry_status ferry_message_clear_body(ferry_message m, struct ferry_error *err);
+
+/**
+ * Gives the length in bytes of text, bytes or an object, and 0 for no body. A map or stream gives
+ * `FERRY_CONVERSION`.
+ */
+enum ferry_status ferry_message_body_length(ferry_message m, size_t *out, struct ferry_error *err);
+
+/**
+ * Copies what there is of text, bytes or an object from `offset` on, up to `cap` bytes, and adds no
+ * NUL. At or past the end it copies nothing. A map or stream gives `FERRY_CONVERSION`.
+ */
+enum ferry_status ferry_message_read_body(ferry_message m,
+                                          size_t offset,
+                                          void *buf,
+                                          size_t cap,
+                                          size_t *copied,
+                                          struct ferry_error *err);
+
+/**
+ * Gives the bytes that `ferry_message_read_body` reads, without copying a large body. The caller
+ * owns the buffer.
+ */
+enum ferry_status ferry_message_body_buffer(ferry_message m,
+                                            ferry_buffer *out,
+                                            struct ferry_error *err);
+
+/**
+ * Replaces the attachment, a second run of bytes, by a copy of these.
+ */
+enum ferry_status ferry_message_set_attachment(ferry_message m,
+                                               const void *data,
+                                               size_t len,
+                                               struct ferry_error *err);
+
+/**
+ * Adds a copy of some bytes to the end of the attachment, starting one if need be.
+ */
+enum ferry_status ferry_message_append_attachment(ferry_message m,
+                                                  const void *data,
+                                                  size_t len,
+                                                  struct ferry_error *err);
+
+/**
+ * Leaves the message with no attachment.
+ */
+enum ferry_status ferry_message_clear_attachment(ferry_message m, struct ferry_error *err);
+
+/**
+ * Says whether there is an attachment, even an empty one.
+ */
+enum ferry_status ferry_message_has_attachment(ferry_message m, bool *out, struct ferry_error *err);
+
+/**
+ * Gives the length of the attachment, and 0 if there is none.
+ */
+enum ferry_status ferry_message_attachment_length(ferry_message m,
+                                                  size_t *out,
+                                                  struct ferry_error *err);
+
+/**
+ * Copies what there is of the attachment from `offset` on, up to `cap` bytes.
+ */
+enum ferry_status ferry_message_read_attachment(ferry_message m,
+                                                size_t offset,
+                                                void *buf,
+                                                size_t cap,
+                                                size_t *copied,
+                                                struct ferry_error *err);
+
+/**
+ * Gives the attachment, without copying a large one. The caller owns the buffer.
+ */
+enum ferry_status ferry_message_attachment_buffer(ferry_message m,
+                                                  ferry_buffer *out,
+                                                  struct ferry_error *err);
+
+/**
+ * Points to a buffer's bytes. They belong to the buffer, must not be written, and are valid until
+ * it is disposed.
+ */
+enum ferry_status ferry_buffer_data(ferry_buffer b,
+                                    const void **data,
+                                    size_t *len,
+                                    struct ferry_error *err);
+
+/**
+ * Sets a field to a copy of a value; a null value clears it. A refused value leaves the message as
+ * it was, and the error names the field and its rule.
+ */
+enum ferry_status ferry_message_set_field(ferry_message m,
+                                          ferry_field field,
+                                          struct ferry_value value,
+                                          struct ferry_error *err);
+
+/**
+ * Sets a field that holds a string, an id, a destination or one of a few names, from text that ends
+ * with NUL.
+ */
+enum ferry_status ferry_message_set_string_field(ferry_message m,
+                                                 ferry_field field,
+                                                 const char *value,
+                                                 struct ferry_error *err);
+
+/**
+ * Sets a field that holds an integer, or a time or duration in milliseconds.
+ */
+enum ferry_status ferry_message_set_long_field(ferry_message m,
+                                               ferry_field field,
+                                               int64_t value,
+                                               struct ferry_error *err);
+
+/**
+ * Sets a field that holds true or false.
+ */
+enum ferry_status ferry_message_set_bool_field(ferry_message m,
+                                               ferry_field field,
+                                               bool value,
+                                               struct ferry_error *err);
+
+/**
+ * Copies a field out, or its default; `FERRY_TYPE_ABSENT` if it has neither. `wanted` is
+ * `FERRY_TYPE_ANY`, or a type to convert to. Integers, times and durations are `FERRY_TYPE_LONG`.
+ */
+enum ferry_status ferry_message_get_field(ferry_message m,
+                                          ferry_field field,
+                                          ferry_type wanted,
+                                          struct ferry_value *out,
+                                          struct ferry_space *space,
+                                          struct ferry_error *err);
+
+/**
+ * Copies a field into `buf` as text that ends with NUL. `len`, which may be NULL, gets its length
+ * without the NUL, even with `FERRY_TOO_SMALL`. If it is not set, gives `FERRY_NOT_FOUND`.
+ */
+enum ferry_status ferry_message_get_string_field(ferry_message m,
+                                                 ferry_field field,
+                                                 char *buf,
+                                                 size_t cap,
+                                                 size_t *len,
+                                                 struct ferry_error *err);
+
+/**
+ * Gives an integer, or a time or duration in milliseconds. A field that is not set and has no
+ * default gives `FERRY_NOT_FOUND`.
+ */
+enum ferry_status ferry_message_get_long_field(ferry_message m,
+                                               ferry_field field,
+                                               int64_t *out,
+                                               struct ferry_error *err);
+
+/**
+ * Gives a field that holds true or false. One that is not set and has no default gives
+ * `FERRY_NOT_FOUND`.
+ */
+enum ferry_status ferry_message_get_bool_field(ferry_message m,
+                                               ferry_field field,
+                                               bool *out,
+                                               struct ferry_error *err);
+
+/**
+ * Says whether a field is set, as opposed to reading as its default.
+ */
+enum ferry_status ferry_message_has_field(ferry_message m,
+                                          ferry_field field,
+                                          bool *out,
+                                          struct ferry_error *err);
+
+/**
+ * Makes a field not set.
+ */
+enum ferry_status ferry_message_clear_field(ferry_message m,
+                                            ferry_field field,
+                                            struct ferry_error *err);
+
+/**
+ * Clears the discriminator, priority, reliability and time to live of a reply.
+ */
+enum ferry_status ferry_message_clear_reply_fields(ferry_message m, struct ferry_error *err);
+
+/**
+ * Compares the text of two system ids, and gives -1, 0 or 1 as the first is earlier, the same or
+ * later. Text that is not such an id, and ids of different buses, give `FERRY_INVALID_ARGUMENT`.
+ */
+enum ferry_status ferry_system_id_compare(const char *first,
+                                          const char *second,
+                                          int32_t *out,
+                                          struct ferry_error *err);
+
+/**
+ * For wrappers: makes a message, which the caller owns, from changes in the packed format
+ * (docs/message-packed.md). `side` is a run of bytes that they may refer to. Both are copied.
+ */
+enum ferry_status ferry_message_from_packed(const void *changes,
+                                            size_t len,
+                                            const void *side,
+                                            size_t side_len,
+                                            ferry_message *out,
+                                            struct ferry_error *err);
+
+/**
+ * For wrappers: makes changes in the packed format in order, up to the first that is refused.
+ */
+enum ferry_status ferry_message_apply(ferry_message m,
+                                      const void *changes,
+                                      size_t len,
+                                      const void *side,
+                                      size_t side_len,
+                                      struct ferry_error *err);
+
+/**
+ * Adds or replaces a property, with a copy of any value. A property can be null.
+ */
+enum ferry_status ferry_message_set_property(ferry_message m,
+                                             const char *name,
+                                             struct ferry_value value,
+                                             struct ferry_error *err);
+
+/**
+ * Adds or replaces a property, with a copy of text that ends with NUL.
+ */
+enum ferry_status ferry_message_set_string_property(ferry_message m,
+                                                    const char *name,
+                                                    const char *value,
+                                                    struct ferry_error *err);
+
+/**
+ * Adds or replaces a property, with a 32-bit integer.
+ */
+enum ferry_status ferry_message_set_int_property(ferry_message m,
+                                                 const char *name,
+                                                 int32_t value,
+                                                 struct ferry_error *err);
+
+/**
+ * Adds or replaces a property, with a 64-bit integer.
+ */
+enum ferry_status ferry_message_set_long_property(ferry_message m,
+                                                  const char *name,
+                                                  int64_t value,
+                                                  struct ferry_error *err);
+
+/**
+ * Adds or replaces a property, with a boolean.
+ */
+enum ferry_status ferry_message_set_bool_property(ferry_message m,
+                                                  const char *name,
+                                                  bool value,
+                                                  struct ferry_error *err);
+
+/**
+ * Adds or replaces a property, with a 64-bit float.
+ */
+enum ferry_status ferry_message_set_double_property(ferry_message m,
+                                                    const char *name,
+                                                    double value,
+                                                    struct ferry_error *err);
+
+/**
+ * Copies a property out; `FERRY_TYPE_ABSENT` if there is none. `wanted` is `FERRY_TYPE_ANY`, or a
+ * type to convert to; a conversion that would lose something gives `FERRY_CONVERSION`.
+ */
+enum ferry_status ferry_message_get_property(ferry_message m,
+                                             const char *name,
+                                             ferry_type wanted,
+                                             struct ferry_value *out,
+                                             struct ferry_space *space,
+                                             struct ferry_error *err);
+
+/**
+ * Copies a property into `buf` as text that ends with NUL. `len`, which may be NULL, gets its
+ * length without the NUL, even with `FERRY_TOO_SMALL`. If there is none, gives `FERRY_NOT_FOUND`.
+ */
+enum ferry_status ferry_message_get_string_property(ferry_message m,
+                                                    const char *name,
+                                                    char *buf,
+                                                    size_t cap,
+                                                    size_t *len,
+                                                    struct ferry_error *err);
+
+/**
+ * Gives a property as an integer, whatever its width, or `FERRY_CONVERSION` if that would lose
+ * something. If there is none, gives `FERRY_NOT_FOUND`.
+ */
+enum ferry_status ferry_message_get_long_property(ferry_message m,
+                                                  const char *name,
+                                                  int64_t *out,
+                                                  struct ferry_error *err);
+
+/**
+ * Gives a property as a boolean, or `FERRY_CONVERSION` if that would lose
+ * something. If there is none, gives `FERRY_NOT_FOUND`.
+ */
+enum ferry_status ferry_message_get_bool_property(ferry_message m,
+                                                  const char *name,
+                                                  bool *out,
+                                                  struct ferry_error *err);
+
+/**
+ * Gives a property as a 64-bit float, or `FERRY_CONVERSION` if that would lose
+ * something. If there is none, gives `FERRY_NOT_FOUND`.
+ */
+enum ferry_status ferry_message_get_double_property(ferry_message m,
+                                                    const char *name,
+                                                    double *out,
+                                                    struct ferry_error *err);
+
+/**
+ * Says whether there is such a property, even a null one.
+ */
+enum ferry_status ferry_message_has_property(ferry_message m,
+                                             const char *name,
+                                             bool *out,
+                                             struct ferry_error *err);
+
+/**
+ * Removes a property, if there is one.
+ */
+enum ferry_status ferry_message_delete_property(ferry_message m,
+                                                const char *name,
+                                                struct ferry_error *err);
+
+/**
+ * Copies the names of the properties out, as a stream of strings.
+ */
+enum ferry_status ferry_message_get_property_names(ferry_message m,
+                                                   struct ferry_value *out,
+                                                   struct ferry_space *space,
+                                                   struct ferry_error *err);
+
+/**
+ * Copies all the properties out, as a map.
+ */
+enum ferry_status ferry_message_get_properties(ferry_message m,
+                                               struct ferry_value *out,
+                                               struct ferry_space *space,
+                                               struct ferry_error *err);
+
+/**
+ * Replaces all the properties by copies of these.
+ */
+enum ferry_status ferry_message_set_properties(ferry_message m,
+                                               const struct ferry_entry *entries,
+                                               size_t count,
+                                               struct ferry_error *err);
+
+/**
+ * Removes all the properties.
+ */
+enum ferry_status ferry_message_clear_properties(ferry_message m, struct ferry_error *err);
+
+/**
+ * As `ferry_message_get_property`, for `user.NAME`, which is a property, or for a `JMS*` or `SI_*`
+ * name. A NULL name is absent.
+ */
+enum ferry_status ferry_message_get_qualified(ferry_message m,
+                                              const char *name,
+                                              ferry_type wanted,
+                                              struct ferry_value *out,
+                                              struct ferry_space *space,
+                                              struct ferry_error *err);
+
+/**
+ * Sets a qualified name that is not read-only. A null value deletes it, and a NULL name does nothing.
+ */
+enum ferry_status ferry_message_set_qualified(ferry_message m,
+                                              const char *name,
+                                              struct ferry_value value,
+                                              struct ferry_error *err);
+
+/**
+ * Deletes a qualified name that is not read-only. A NULL name does nothing.
+ */
+enum ferry_status ferry_message_delete_qualified(ferry_message m,
+                                                 const char *name,
+                                                 struct ferry_error *err);
+
+/**
+ * Deletes every property, and the qualified names that act as properties.
+ */
+enum ferry_status ferry_message_clear_qualified(ferry_message m, struct ferry_error *err);
+
+/**
+ * For wrappers: copies the answers to packed questions (docs/message-packed.md) into `buf`.
+ * `size`, which may be NULL, gets their size, even with `FERRY_TOO_SMALL`. An `m` of 0 stands for
+ * an empty message.
+ */
+enum ferry_status ferry_message_query(ferry_message m,
+                                      const void *request,
+                                      size_t len,
+                                      void *buf,
+                                      size_t cap,
+                                      size_t *size,
+                                      struct ferry_error *err);
+
+/**
+ * Makes a message, which the caller owns, from a copy of a record.
+ */
+enum ferry_status ferry_message_from_record(const struct ferry_record *record,
+                                            ferry_message *out,
+                                            struct ferry_error *err);
+
+/**
+ * Copies the body, id and properties out.
+ */
+enum ferry_status ferry_message_get_record(ferry_message m,
+                                           struct ferry_record *out,
+                                           struct ferry_space *space,
+                                           struct ferry_error *err);
+
+/**
+ * A string value that borrows text that ends with NUL. NULL gives the null value.
+ */
+struct ferry_value ferry_string(const char *text);
+
+/**
+ * A value that borrows bytes.
+ */
+struct ferry_value ferry_bytes(const void *data, size_t len);
+
+/**
+ * A boolean value.
+ */
+struct ferry_value ferry_bool(bool value);
+
+/**
+ * A 32-bit integer value.
+ */
+struct ferry_value ferry_int(int32_t value);
+
+/**
+ * A 64-bit integer value.
+ */
+struct ferry_value ferry_long(int64_t value);
+
+/**
+ * A 64-bit float value.
+ */
+struct ferry_value ferry_double(double value);
+
+/**
+ * A map value that borrows its entries.
+ */
+struct ferry_value ferry_map(const struct ferry_entry *entries, size_t count);
+
+/**
+ * A stream value that borrows its values.
+ */
+struct ferry_value ferry_stream(const struct ferry_value *values, size_t count);
+
+/**
+ * Makes an empty message, which the caller owns.
+ */
+enum ferry_status ferry_message_create(ferry_message *out, struct ferry_error *err);
+
+/**
+ * Makes an independent, writable copy, which the caller owns. A large body is shared until one
+ * side writes. Only the original can be acknowledged.
+ */
+enum ferry_status ferry_message_clone(ferry_message m, ferry_message *out, struct ferry_error *err);
+
+/**
+ * Makes a message empty and writable for reuse. Settle a received message first: afterwards it
+ * cannot be.
+ */
+enum ferry_status ferry_message_reset(ferry_message m, struct ferry_error *err);
+
+/**
+ * Refuses writes from now on. The message can still be sent, cloned and reset.
+ */
+enum ferry_status ferry_message_set_read_only(ferry_message m, struct ferry_error *err);
+
+/**
+ * Says whether writes are refused, as they are for a received message.
+ */
+enum ferry_status ferry_message_is_read_only(ferry_message m, bool *out, struct ferry_error *err);
+
+/**
+ * Gives roughly how many bytes of memory the message keeps alive.
+ */
+enum ferry_status ferry_message_footprint(ferry_message m, size_t *out, struct ferry_error *err);
+
+/**
+ * Describes the message for people, as text that ends with NUL: briefly on one line, or in full.
+ * `len`, which may be NULL, gets its length without the NUL, even with `FERRY_TOO_SMALL`.
+ */
+enum ferry_status ferry_message_dump(ferry_message m,
+                                     bool full,
+                                     char *buf,
+                                     size_t cap,
+                                     size_t *len,
+                                     struct ferry_error *err);
+
+/**
+ * Gives the message in the AMQP 1.0 encoding, with every field but the local ones. The caller owns
+ * the buffer.
+ */
+enum ferry_status ferry_message_encode(ferry_message m, ferry_buffer *out, struct ferry_error *err);
+
+/**
+ * Makes a writable message, which the caller owns, from a copy of bytes in the AMQP 1.0 encoding.
+ */
+enum ferry_status ferry_message_decode(const void *data,
+                                       size_t len,
+                                       ferry_message *out,
+                                       struct ferry_error *err);
 
 /**
  * Compiles a selector from `len` bytes of UTF-8, at most 64 KiB. A blank one matches every

@@ -45,6 +45,8 @@ pub enum ErrorKind {
     Forked,
     /// A fault in ferrymq, or the system refused it a resource.
     Internal,
+    /// The result does not fit in the memory that the caller gave for it.
+    TooSmall,
 }
 
 /// A failure, with a message that names its cause.

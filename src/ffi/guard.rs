@@ -51,6 +51,8 @@ pub enum ferry_status {
     FERRY_FORKED = 18,
     /// A fault in ferrymq, or the system refused it a resource.
     FERRY_INTERNAL = 19,
+    /// The result does not fit in the memory given for it; the call says how much would do.
+    FERRY_TOO_SMALL = 20,
 }
 
 impl From<ErrorKind> for ferry_status {
@@ -75,6 +77,7 @@ impl From<ErrorKind> for ferry_status {
             ErrorKind::Storage => Self::FERRY_STORAGE,
             ErrorKind::Forked => Self::FERRY_FORKED,
             ErrorKind::Internal => Self::FERRY_INTERNAL,
+            ErrorKind::TooSmall => Self::FERRY_TOO_SMALL,
         }
     }
 }

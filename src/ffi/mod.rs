@@ -7,6 +7,7 @@
 pub(crate) mod guard;
 mod handles;
 pub(crate) mod lifetime;
+pub(crate) mod message;
 pub(crate) mod objects;
 mod selector;
 

@@ -135,6 +135,11 @@ impl Message {
         self.body.kind
     }
 
+    #[inline]
+    pub(crate) fn checked_body_kind(&self) -> Result<BodyType> {
+        self.readable().map(|()| self.body.kind)
+    }
+
     /// The body as text, if it is text or bytes that are UTF-8.
     pub fn text(&self) -> Result<Option<&str>> {
         Ok(match (self.bytes()?, self.body.kind) {

@@ -23,6 +23,13 @@ impl<'a> Datum<'a> {
     /// The null value.
     pub const NULL: Self = Self::Scalar(Token::Null);
 
+    /// An integer of no stated width: an int where it fits, else a long, so that Java can read
+    /// it either way.
+    #[inline(always)]
+    pub fn narrowest(number: i64) -> Self {
+        Self::Scalar(i32::try_from(number).map_or(Token::Long(number), Token::Int))
+    }
+
     #[inline(always)]
     pub(crate) fn decode(encoded: &'a [u8]) -> Result<Self> {
         match Reader::new(encoded).token()? {
@@ -138,10 +145,28 @@ pub(super) fn text(token: Token<'_>) -> Option<&str> {
 #[inline(always)]
 pub(super) fn check_text(text: &[u8]) -> Result<()> {
     check_size(text.len())?;
-    if text.is_ascii() {
+    if is_ascii(text) {
         Ok(())
     } else {
         check_utf8(text)
+    }
+}
+
+/// As `<[u8]>::is_ascii`, but with no loop for the short names and values that most are.
+#[inline(always)]
+pub(crate) fn is_ascii(text: &[u8]) -> bool {
+    if let (Some(first), Some(last), ..=8) = (text.first_chunk(), text.last_chunk(), text.len()) {
+        return (u32::from_ne_bytes(*first) | u32::from_ne_bytes(*last)) & 0x8080_8080 == 0;
+    }
+    let (words, _) = text.as_chunks();
+    match text.last_chunk() {
+        Some(last) => {
+            let bits = words.iter().fold(u64::from_ne_bytes(*last), |bits, word| {
+                bits | u64::from_ne_bytes(*word)
+            });
+            bits & 0x8080_8080_8080_8080 == 0
+        }
+        None => text.is_ascii(),
     }
 }
 
@@ -294,12 +319,6 @@ impl From<Value> for Datum<'_> {
 }
 
 impl Value {
-    /// An integer of no stated width: an int where it fits, else a long, so that Java can read
-    /// it either way.
-    pub fn integer(value: i64) -> Self {
-        i32::try_from(value).map_or(Self::Long(value), Self::Int)
-    }
-
     /// A map with string keys.
     pub fn map<K: Into<String>, V: Into<Value>>(entries: impl IntoIterator<Item = (K, V)>) -> Self {
         let entry = |(key, value): (K, V)| (Self::String(key.into()), value.into());

@@ -112,6 +112,15 @@ impl Place {
 }
 
 impl Kind {
+    /// Its name, in `snake_case`.
+    pub fn name(self) -> String {
+        match self {
+            Self::DeliveryMode => "delivery_mode".into(),
+            Self::BodyType => "body_type".into(),
+            _ => format!("{self:?}").to_lowercase(),
+        }
+    }
+
     /// The names that a field of this kind can hold, if it holds one of a few.
     pub fn choices(self) -> &'static [&'static str] {
         match self {

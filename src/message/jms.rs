@@ -25,17 +25,19 @@ const RESERVED_WORDS: [&str; 11] = [
     "NULL", "TRUE", "FALSE", "NOT", "AND", "OR", "BETWEEN", "LIKE", "IN", "IS", "ESCAPE",
 ];
 
-/// An id as plain text: a UUID or number as usual, and bytes in hex.
-pub(super) fn id_text(id: Datum<'_>) -> Datum<'_> {
-    match (id.token(), id.integer()) {
-        (Token::String(_), _) => id,
-        (Token::Uuid(bytes), _) => Uuid::from_bytes(*bytes).to_string().into(),
-        (Token::Binary(bytes), _) => hex::encode_upper(bytes).into(),
-        (_, Some(number)) => number.to_string().into(),
-        _ => id
-            .text()
-            .map_or_else(|| id.describe(), str::to_owned)
-            .into(),
+impl Datum<'_> {
+    /// An id or a key as plain text: a UUID or number as usual, and bytes in hex.
+    pub(crate) fn into_text(self) -> Self {
+        match (self.token(), self.integer()) {
+            (Token::String(_), _) => self,
+            (Token::Uuid(bytes), _) => Uuid::from_bytes(*bytes).to_string().into(),
+            (Token::Binary(bytes), _) => hex::encode_upper(bytes).into(),
+            (_, Some(number)) => number.to_string().into(),
+            _ => self
+                .text()
+                .map_or_else(|| self.describe(), str::to_owned)
+                .into(),
+        }
     }
 }
 
@@ -56,9 +58,9 @@ pub(super) fn id_to_jms(id: Datum<'_>, must_have_prefix: bool) -> Datum<'_> {
             STRING
         }
         _ if must_have_prefix => NO_PREFIX,
-        _ => return id_text(id),
+        _ => return id.into_text(),
     };
-    [marker, id_text(id).text().unwrap_or_default()]
+    [marker, id.into_text().text().unwrap_or_default()]
         .concat()
         .into()
 }
@@ -191,6 +193,19 @@ impl Message {
             Some(qualified) => qualified.write(self, value),
             None => self.set_property(name, value),
         }
+    }
+
+    /// As [`Self::set_jms_property`], with a name that is not yet checked to be UTF-8.
+    #[inline]
+    pub(crate) fn write_jms_property(&mut self, name: &[u8], value: Datum<'_>) -> Result<()> {
+        let name = str::from_utf8(name);
+        let name = name.map_err(|cause| {
+            error!(
+                InvalidArgument,
+                "the name of a property is not UTF-8: {cause}"
+            )
+        })?;
+        self.set_jms_property(name, value)
     }
 
     /// Removes every property that JMS sees and that can be set.

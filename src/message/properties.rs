@@ -49,6 +49,12 @@ impl Message {
         ))
     }
 
+    /// How many properties there are.
+    #[inline]
+    pub fn property_count(&self) -> usize {
+        self.properties.count()
+    }
+
     /// The names of the properties.
     pub fn property_names(&self) -> Result<Vec<&str>> {
         self.encoded_properties()?

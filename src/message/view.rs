@@ -110,8 +110,8 @@ impl<'a> View<'a> {
         Ok(match field {
             Field::Id => self.slot(Slot::MessageId, Kind::Any)?,
             Field::CorrelationId => self.slot(Slot::CorrelationId, Kind::Any)?,
-            Field::ApiMessageId => self.find(Field::Id)?.map(jms::id_text),
-            Field::ApiCorrelationId => self.find(Field::CorrelationId)?.map(jms::id_text),
+            Field::ApiMessageId => self.find(Field::Id)?.map(Datum::into_text),
+            Field::ApiCorrelationId => self.find(Field::CorrelationId)?.map(Datum::into_text),
             Field::JmsMessageId => self.find(Field::Id)?.map(|id| jms::id_to_jms(id, true)),
             Field::JmsCorrelationId => self
                 .find(Field::CorrelationId)?
