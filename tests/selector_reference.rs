@@ -228,6 +228,7 @@ fn pattern() -> impl Strategy<Value = String> {
 fn number() -> impl Strategy<Value = Value> {
     prop_oneof![
         3 => (-3..4_i64).prop_map(Value::Long),
+        1 => select(&[-300, 300][..]).prop_map(Value::Long),
         1 => select(&[-0.0, 0.1, 2.0, 16777216.0][..]).prop_map(Value::Float),
         1 => select(&[0.0, 0.1, -1.5, 2.0, 1e308][..]).prop_map(Value::Double),
     ]
@@ -238,6 +239,7 @@ fn property() -> impl Strategy<Value = Value> {
         Just(Value::Null),
         any::<bool>().prop_map(Value::Bool),
         (-3..4).prop_map(Value::Int),
+        select(&[-300, 300][..]).prop_map(Value::Int),
         number(),
         select(STRINGS).prop_map(text),
     ]

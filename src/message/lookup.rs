@@ -27,8 +27,8 @@ pub(crate) struct Lookup {
     shortcut: Shortcut,
 }
 
+/// For a name that is not a property's.
 enum Shortcut {
-    Property(Box<[u8]>),
     Text(Slot),
     Priority,
     DeliveryMode,
@@ -38,14 +38,13 @@ enum Shortcut {
 impl Lookup {
     pub fn new(name: &str) -> Self {
         let identifier = Identifier::resolve(name);
-        let shortcut = match (&identifier, name) {
-            (Identifier::Property(name), _) => Shortcut::Property(name.as_bytes().into()),
-            (_, "JMSType") => Shortcut::Text(Slot::Subject),
-            (_, "JMSMessageID") => Shortcut::Text(Slot::MessageId),
-            (_, "JMSCorrelationID") => Shortcut::Text(Slot::CorrelationId),
-            (_, "JMSXGroupID") => Shortcut::Text(Slot::GroupId),
-            (_, "JMSPriority") => Shortcut::Priority,
-            (_, "JMSDeliveryMode") => Shortcut::DeliveryMode,
+        let shortcut = match name {
+            "JMSType" => Shortcut::Text(Slot::Subject),
+            "JMSMessageID" => Shortcut::Text(Slot::MessageId),
+            "JMSCorrelationID" => Shortcut::Text(Slot::CorrelationId),
+            "JMSXGroupID" => Shortcut::Text(Slot::GroupId),
+            "JMSPriority" => Shortcut::Priority,
+            "JMSDeliveryMode" => Shortcut::DeliveryMode,
             _ => Shortcut::None,
         };
         Self {
@@ -57,8 +56,10 @@ impl Lookup {
     /// Bytes that start with the encoded value, or `None` if it takes [`View::select`].
     #[inline(always)]
     pub fn encoded<'a>(&self, view: &View<'a>) -> Option<&'a [u8]> {
+        if let Identifier::Property(name) = &self.identifier {
+            return property(view, name.as_bytes());
+        }
         match &self.shortcut {
-            Shortcut::Property(name) => property(view, name),
             Shortcut::Text(slot) => match view.index.from(view.list, *slot as usize) {
                 None => Some(&[NULL]),
                 text => text.filter(|text| text.first() == Some(&STRING8)),

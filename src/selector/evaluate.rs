@@ -82,11 +82,15 @@ impl<'a> Evaluator<'a> {
     #[inline(never)]
     fn with_number(&mut self, name: NameIndex, how: Comparison, number: &Number) -> Option<bool> {
         let exact = |value: i128| how.of_numbers(Number::Exact(value), *number);
-        Some(match self.encoded(name).map(|e| Reader::new(e).token()) {
-            Some(Ok(Token::UByte(value))) => exact(value.into()),
-            Some(Ok(Token::Int(value))) => exact(value.into()),
-            Some(Ok(Token::Long(value))) => exact(value.into()),
-            Some(Ok(Token::Double(value))) => how.of_numbers(Number::Double(value), *number),
+        Some(match self.encoded(name).unwrap_or_default() {
+            &[code::UBYTE, byte, ..] => exact(byte.into()),
+            &[code::SMALL_INT | code::SMALL_LONG, byte, ..] => exact(byte.cast_signed().into()),
+            &[code::INT, a, b, c, d, ..] => exact(i32::from_be_bytes([a, b, c, d]).into()),
+            [code::LONG, rest @ ..] => exact(i64::from_be_bytes(*rest.first_chunk()?).into()),
+            [code::DOUBLE, rest @ ..] => {
+                let value = f64::from_be_bytes(*rest.first_chunk()?);
+                how.of_numbers(Number::Double(value), *number)
+            }
             _ => return how.apply(self.named(name), Value::Number(*number)),
         })
     }

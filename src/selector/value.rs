@@ -22,14 +22,16 @@ pub enum Number {
     Double(f64),
 }
 
+/// The bits say which outcomes satisfy it; from the lowest: less, equal, greater, unordered.
+/// As in Java, NaN differs from everything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
+    Equal = 0b0010,
+    NotEqual = 0b1101,
+    Less = 0b0001,
+    LessOrEqual = 0b0011,
+    Greater = 0b0100,
+    GreaterOrEqual = 0b0110,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,15 +133,8 @@ impl Comparison {
             Promoted::Float(a, b) => a.partial_cmp(&b),
             Promoted::Double(a, b) => a.partial_cmp(&b),
         };
-        // NaN has no order: as in Java, it differs from everything.
-        order.map_or(self == Self::NotEqual, |order| match self {
-            Self::Equal => order.is_eq(),
-            Self::NotEqual => order.is_ne(),
-            Self::Less => order.is_lt(),
-            Self::LessOrEqual => order.is_le(),
-            Self::Greater => order.is_gt(),
-            Self::GreaterOrEqual => order.is_ge(),
-        })
+        let bit = order.map_or(3, |order| order as i8 + 1);
+        (self as u8 >> bit) & 1 != 0
     }
 }
 
