@@ -101,6 +101,11 @@ impl Config {
         self.max_bytes.map_or(default, |size| size.0)
     }
 
+    /// How much may be loaded before it is needed, without pushing out what is.
+    pub fn read_ahead(&self) -> u64 {
+        self.cache_bytes.0 / 4
+    }
+
     /// Applies each matching rule in turn, so a later one overrides what an earlier one set.
     pub fn policy(&self, name: &str, on_disk: bool) -> Policy {
         let mut policy = Policy {

@@ -9,18 +9,14 @@ use super::store::Store;
 use crate::amqp::{Condition, condition};
 use crate::error::{Result, error};
 
-/// The store stands still while it is compacted. With little to move that is done as soon as it is
-/// worthwhile, and otherwise when the bus has been quiet.
-const QUICK_COMPACTION_BYTES: u64 = 8 << 20;
 const COMPACTION_CHECKS: Duration = Duration::from_secs(1);
-const QUIET: Duration = Duration::from_secs(5);
 
 /// Works until the bus has stopped and all its changes are stored, or the store has failed.
 pub fn run(host: &Host, mut store: Store) -> Result<()> {
     let served = catch_unwind(AssertUnwindSafe(|| serve(host, &mut store)));
     let result = served.unwrap_or_else(|_| Err(error!(Storage, "its thread panicked")));
     let result = result
-        .and(store.close())
+        .and_then(|()| store.close())
         .map_err(|cause| cause.context("the store failed"));
     if let Err(cause) = &result {
         tracing::error!("{cause}");
@@ -32,32 +28,30 @@ pub fn run(host: &Host, mut store: Store) -> Result<()> {
 
 fn serve(host: &Host, store: &mut Store) -> Result<()> {
     let (mut worked_at, mut checked_at) = (Instant::now(), Instant::now());
-    let mut compaction_cost = store.compaction_cost();
+    let mut may_compact = true;
     let mut done = None;
     loop {
-        let patience = if worked_at > checked_at || compaction_cost.is_some() {
+        let patience = if may_compact {
             COMPACTION_CHECKS
         } else {
             Duration::MAX
         };
-        let (batch, stopped) = next_batch(host, done.take(), patience)?;
-        if stopped {
-            return finish(host, store);
-        }
-        if let Some(batch) = batch {
-            done = Some(store.run(batch)?);
-            worked_at = Instant::now();
-        }
-        if checked_at.elapsed() >= COMPACTION_CHECKS {
-            checked_at = Instant::now();
-            compaction_cost = store.compaction_cost();
-            let quiet = worked_at.elapsed() >= QUIET;
-            if compaction_cost
-                .take_if(|cost| quiet || *cost <= QUICK_COMPACTION_BYTES)
-                .is_some()
-            {
-                store.compact()?;
+        match next_batch(host, done.take(), patience)? {
+            (_, true) => return finish(host, store),
+            (Some(batch), _) => {
+                done = Some(store.run(batch)?);
+                (worked_at, may_compact) = (Instant::now(), true);
             }
+            _ => {}
+        }
+        if may_compact && checked_at.elapsed() >= COMPACTION_CHECKS {
+            checked_at = Instant::now();
+            match store.quiet_needed_to_compact() {
+                Some(quiet) if worked_at.elapsed() < quiet => continue,
+                Some(_) => store.compact()?,
+                None => {}
+            }
+            may_compact = false;
         }
     }
 }
@@ -97,12 +91,6 @@ fn finish(host: &Host, store: &mut Store) -> Result<()> {
         let done = store.run(host.enter(|state| state.broker.take_batch(true)))?;
         refusal.clone_from(&done.refusal);
         host.enter(|state| state.broker.finish_batch(done))?;
-    }
-    if store
-        .compaction_cost()
-        .is_some_and(|cost| cost <= QUICK_COMPACTION_BYTES)
-    {
-        store.compact()?;
     }
     refusal.map_or(Ok(()), Err)
 }

@@ -87,8 +87,9 @@ impl Backlog {
         }
     }
 
-    /// Says whether a page is in memory. If not, asks for it and for those that follow it.
-    pub fn demand(&mut self, shelf: &Shelf, key: usize) -> bool {
+    /// Says whether a page is in memory. If not, asks for it, and for those that follow it up to
+    /// `read_ahead` bytes.
+    pub fn demand(&mut self, shelf: &Shelf, key: usize, read_ahead: u64) -> bool {
         let page = &self.pages[key];
         if page.in_memory() {
             return true;
@@ -100,7 +101,7 @@ impl Backlog {
         } else {
             1
         };
-        let mut budget = LOAD_BYTES;
+        let mut budget = read_ahead.min(LOAD_BYTES);
         for (_, &key) in shelf.pages.range(from..=(from.0, u64::MAX)).take(count) {
             budget = budget.saturating_sub(self.pages[key].logged);
             self.load_later(key);

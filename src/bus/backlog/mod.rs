@@ -20,8 +20,8 @@ pub use page::{BANDS, Entry, Lane, Position};
 use page::{Page, SLOT_COST, SLOTS, slots};
 pub use shelf::Shelf;
 
-/// The least time between two searches of a page for expired messages. Reading a page back costs
-/// more, so it is done less often.
+/// The least time between two searches of a page for expired messages. One that has to be read
+/// back waits for its last expiry, up to the longer pause.
 const SWEEP_PAUSE: Millis = 250;
 const SWEEP_PAUSE_ON_DISK: Millis = 60_000;
 
@@ -285,7 +285,7 @@ impl Backlog {
             self.load_later(key);
             return Some((queue, Vec::new()));
         }
-        let (mut expired, mut next) = (Vec::new(), NEVER);
+        let (mut expired, mut first, mut last) = (Vec::new(), NEVER, 0);
         for (slot, entry) in page.entries.iter().enumerate() {
             let Some(entry) = entry else { continue };
             if entry.expires <= now && page.ready & (1 << slot) != 0 {
@@ -294,17 +294,17 @@ impl Backlog {
                     position,
                     page: key,
                 });
-            } else {
-                next = next.min(entry.expires);
+            } else if entry.expires != NEVER {
+                (first, last) = (first.min(entry.expires), last.max(entry.expires));
             }
         }
 
-        let pause = if page.was_evicted {
-            SWEEP_PAUSE_ON_DISK
+        let patience = if page.was_evicted {
+            last.min(now + SWEEP_PAUSE_ON_DISK)
         } else {
-            SWEEP_PAUSE
+            0
         };
-        self.wake(key, next.max(now + pause));
+        self.wake(key, first.max(patience).max(now + SWEEP_PAUSE));
         Some((queue, expired))
     }
 }

@@ -45,6 +45,10 @@ impl Cursor {
         ahead
     }
 
+    pub fn has_passed(&self, position: Position) -> bool {
+        position < self.next[position.band()]
+    }
+
     /// Moves past the message that [`Cursor::peek`] gave, which is taken.
     #[inline]
     pub fn advance(&mut self, position: Position) {
@@ -71,7 +75,7 @@ impl Cursor {
 
     /// Notes that a message is ready, which it may have gone past while it was not.
     pub fn revisit(&mut self, position: Position, backlog: &Backlog, shelf: &Shelf) {
-        if position >= self.next[position.band()] {
+        if !self.has_passed(position) {
             return;
         }
         if !self.choosy {

@@ -113,7 +113,14 @@ impl Broker {
                 return Turn::Stands(Standing::CaughtUp);
             };
             let Some((entry, failures)) = self.backlog.peek(candidate) else {
-                self.backlog.demand(&queue.shelf, candidate.page);
+                let in_sequence = !consumer.cursor.has_passed(candidate.position);
+                let read_ahead = if in_sequence {
+                    self.config.read_ahead()
+                } else {
+                    0
+                };
+                self.backlog
+                    .demand(&queue.shelf, candidate.page, read_ahead);
                 return Turn::Stands(Standing::Waiting);
             };
             let position = candidate.position;

@@ -16,6 +16,8 @@ mod outcome;
 mod peer;
 mod queue;
 mod schedule;
+#[cfg(test)]
+mod tests;
 mod transaction;
 
 use std::collections::HashMap;

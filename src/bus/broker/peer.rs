@@ -40,10 +40,19 @@ pub(super) struct Peer {
     pub throttled: Vec<usize>,
     /// What was unsent just after the last message was dispatched.
     pub unsent_with_messages: usize,
-    /// Whether the host has been told of its output since it last took it.
-    announced: bool,
+    output: Output,
+    /// Whether all that it had is given up, so that nothing more is taken from it.
+    released: bool,
     /// Why the bus closed it.
     expulsion: Option<Condition>,
+}
+
+/// What the host knows of a connection's output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Output {
+    Taken,
+    New,
+    Announced,
 }
 
 impl Peer {
@@ -78,7 +87,8 @@ impl Peers {
     #[inline]
     pub fn speak(&mut self, id: PeerId) -> Option<&mut Connection> {
         let peer = self.all.get_mut(id.key).filter(|peer| peer.id == id)?;
-        if !std::mem::replace(&mut peer.announced, true) {
+        if peer.output == Output::Taken {
+            peer.output = Output::New;
             self.talking.push(id);
         }
         Some(&mut peer.connection)
@@ -123,7 +133,8 @@ impl Broker {
             transactions: BTreeMap::new(),
             throttled: Vec::new(),
             unsent_with_messages: 0,
-            announced: false,
+            output: Output::Taken,
+            released: false,
             expulsion: None,
         });
         if let Some(cause) = self.stopped.clone() {
@@ -150,6 +161,7 @@ impl Broker {
     }
 
     fn release_peer(&mut self, id: PeerId, parting: Parting) {
+        self.peers[id].released = true;
         for key in std::mem::take(&mut self.peers[id].links) {
             self.remove_link(key, parting);
         }
@@ -183,7 +195,7 @@ impl Broker {
     pub fn take_output(&mut self, id: PeerId, take: impl FnOnce(&mut Outbox)) {
         let peer = &mut self.peers[id];
         take(peer.connection.outbox());
-        peer.announced = false;
+        peer.output = Output::Taken;
         peer.unsent_with_messages = 0;
         for key in std::mem::take(&mut peer.throttled) {
             self.on_flow(key);
@@ -196,9 +208,13 @@ impl Broker {
             let Some(peer) = self.peers.get(id) else {
                 continue;
             };
-            peer.announced &= peer.connection.unsent() > 0;
-            if peer.announced {
-                return Some(id);
+            match (peer.output, peer.connection.unsent()) {
+                (Output::New, 0) => peer.output = Output::Taken,
+                (Output::New, _) => {
+                    peer.output = Output::Announced;
+                    return Some(id);
+                }
+                _ => {}
             }
         }
         None
@@ -207,7 +223,11 @@ impl Broker {
     /// Takes one frame. The host looks for that connection's output without being told to.
     #[inline(always)]
     pub fn handle(&mut self, id: PeerId, channel: u16, frame: &Performative, payload: Payload) {
-        match self.peers[id].connection.handle(channel, frame, payload) {
+        let peer = &mut self.peers[id];
+        if peer.released {
+            return;
+        }
+        match peer.connection.handle(channel, frame, payload) {
             Ok(Some(Event::Delivery(delivery))) => self.on_delivery(id, &delivery),
             Ok(Some(event)) => self.on_event(id, event),
             Ok(None) => {}

@@ -27,7 +27,8 @@ impl Broker {
             let mut due = shelf.delayed().take_while(|(lane, _)| lane.0 <= self.now);
             let next = due.find(|(_, page)| self.backlog.ready_in(*page).next().is_some());
             drop(due);
-            let Some((lane, page)) = next.filter(|(_, page)| self.backlog.demand(shelf, *page))
+            let Some((lane, page)) = next
+                .filter(|(_, page)| self.backlog.demand(shelf, *page, self.config.read_ahead()))
             else {
                 return true;
             };

@@ -121,7 +121,7 @@ impl Talk {
             return self.part(now);
         }
         let heard = self.stream.read()?;
-        self.stream.write(&mut self.output)?;
+        self.write(heard)?;
         if self.peer.is_none() {
             self.log_in(registration, now)?;
         }
@@ -129,12 +129,19 @@ impl Talk {
             .peer
             .map(|peer| self.exchange(peer, heard, now))
             .transpose()?;
-        self.stream.write(&mut self.output)?;
+        self.write(heard)?;
         // Output that the bus kept back while the socket was full is not announced again.
         if heard || self.over || (self.left_output && self.output.is_empty()) {
             return Ok(Some(now));
         }
         Ok(tick.flatten().into_iter().chain(self.give_up_at).min())
+    }
+
+    /// A client that has hung up may have left acknowledgements, so while there is input, a failure
+    /// to write is left for the next try.
+    fn write(&mut self, heard: bool) -> Result<()> {
+        let written = self.stream.write(&mut self.output);
+        if heard { Ok(()) } else { written }
     }
 
     fn log_in(&mut self, registration: &Arc<Registration>, now: Instant) -> Result<()> {
@@ -167,14 +174,18 @@ impl Talk {
             if heard {
                 broker.connection(peer).heard();
             }
-            let fault = feed(broker, peer, &mut self.stream.wire).err();
-            let tick = broker.connection(peer).tick(now);
-            if let Some(cause) = fault.as_ref().or(tick.as_ref().err()) {
+            if let Err(cause) = feed(broker, peer, &mut self.stream.wire) {
                 broker.expel(
                     peer,
                     Condition::new(condition::FRAMING_ERROR, cause.message()),
                 );
             }
+            let tick = broker.connection(peer).tick(now).inspect_err(|cause| {
+                broker.expel(
+                    peer,
+                    Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause.message()),
+                );
+            });
             broker.check_reading(peer);
             broker.run();
             self.left_output = !self.output.is_empty();

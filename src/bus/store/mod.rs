@@ -23,9 +23,13 @@ const CACHE_BYTES: usize = 8 << 20;
 /// After a write fails, new messages are turned away for this long without another try, since each
 /// failure costs a check of the whole file.
 const FAILURE_PAUSE: Duration = Duration::from_secs(2);
-/// The file is compacted when it is this many times larger than its content, plus the slack.
+/// Waste is the part of the file past this many times its content.
 const COMPACTION_RATIO: u64 = 4;
-const COMPACTION_SLACK: u64 = 4 << 20;
+const TOLERATED_WASTE: u64 = 1 << 20;
+const TOLERATED_WASTE_WHILE_BUSY: u64 = 256 << 20;
+const QUICK_COMPACTION_BYTES: u64 = 8 << 20;
+const SHORT_QUIET: Duration = Duration::from_secs(1);
+const LONG_QUIET: Duration = Duration::from_secs(10);
 
 pub struct Store {
     /// Absent only while it is being reopened. Declared first, to close before the folder unlocks.
@@ -154,10 +158,17 @@ impl Store {
             .map_or(0, |file| file.blocks() * 512)
     }
 
-    /// The bytes that [`Self::compact`] would have to move, if it is worth doing.
-    pub fn compaction_cost(&self) -> Option<u64> {
-        let worthwhile = self.footprint() > COMPACTION_RATIO * self.content + COMPACTION_SLACK;
-        worthwhile.then_some(self.content)
+    /// How long the bus must have been quiet for compaction to be worth its pause, if it is at all.
+    /// The store stands still while its content moves, and a busy bus soon uses the space again.
+    pub fn quiet_needed_to_compact(&self) -> Option<Duration> {
+        let waste = self
+            .footprint()
+            .saturating_sub(COMPACTION_RATIO * self.content);
+        (waste > TOLERATED_WASTE).then_some(match self.content {
+            ..=QUICK_COMPACTION_BYTES if waste > TOLERATED_WASTE_WHILE_BUSY => Duration::ZERO,
+            ..=QUICK_COMPACTION_BYTES => SHORT_QUIET,
+            _ => LONG_QUIET,
+        })
     }
 
     /// Gives free space back to the file system.
@@ -171,6 +182,12 @@ impl Store {
     }
 
     pub fn close(mut self) -> Result<()> {
+        if self
+            .quiet_needed_to_compact()
+            .is_some_and(|quiet| quiet < LONG_QUIET)
+        {
+            self.compact()?;
+        }
         let closed = self.database.take().map_or(Ok(()), Database::close);
         self.folder.release_reserve();
         closed.map_err(|cause| describe(cause.into()))

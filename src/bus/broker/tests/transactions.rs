@@ -1,0 +1,111 @@
+//! Commit and rollback.
+
+use bytes::Bytes;
+
+use super::rig::*;
+
+/// Fills `in`, and in one transaction takes two of its messages and sends two to `a` and `b`.
+pub fn begin_transfer(rig: &mut Rig) -> (usize, Bytes) {
+    rig.fill("in", (0..3).map(message));
+    let coordinator = rig.coordinator(0);
+    let id = rig.declare(coordinator);
+    rig.clients[0].session = rig.clients[0].connection.begin().ok();
+    let consumer = rig.consumer(source("in"), 2);
+    let got = rig.take(consumer);
+    rig.answer_in(Some(&id), &got, Outcome::Accepted);
+    for (queue, n) in [("a", 10), ("b", 11)] {
+        let producer = rig.producer(queue);
+        assert_eq!(
+            rig.send_in(Some(&id), producer, &message(n)),
+            Some(Outcome::Accepted)
+        );
+        rig.detach(producer);
+    }
+    assert!(rig.empty("a").is_empty());
+    (coordinator, id)
+}
+
+pub fn contents(rig: &mut Rig) -> [Vec<i32>; 3] {
+    ["in", "a", "b"].map(|queue| numbers(&rig.empty(queue)))
+}
+
+#[test]
+fn a_commit_applies_all_of_its_work_across_sessions() {
+    everywhere("", |rig| {
+        let (coordinator, id) = begin_transfer(rig);
+        assert_eq!(
+            rig.discharge(coordinator, &id, false),
+            Some(Outcome::Accepted)
+        );
+        assert_eq!(contents(rig), [[2], [10], [11]]);
+        let again = rig.discharge(coordinator, &id, false);
+        assert_eq!(rejection(&again).0, condition::TRANSACTION_UNKNOWN_ID);
+        rig.assert_nothing_left();
+    });
+}
+
+#[test]
+fn a_rollback_or_a_lost_coordinator_puts_messages_back_in_order() {
+    let endings: [fn(&mut Rig, usize, &Bytes); 2] = [
+        |rig, coordinator, id| {
+            assert_eq!(
+                rig.discharge(coordinator, id, true),
+                Some(Outcome::Accepted)
+            )
+        },
+        |rig, coordinator, _| rig.detach(coordinator),
+    ];
+    for end in endings {
+        everywhere("", |rig| {
+            let (coordinator, id) = begin_transfer(rig);
+            end(rig, coordinator, &id);
+            let back: Vec<_> = rig
+                .empty("in")
+                .iter()
+                .map(|got| (got.n(), got.count()))
+                .collect();
+            assert_eq!(back, [(0, 1), (1, 1), (2, 0)]);
+            rig.assert_nothing_left();
+        });
+    }
+}
+
+#[test]
+fn a_transaction_past_its_limit_fails_at_once_and_cannot_commit() {
+    everywhere("max_transaction_bytes = 5000", |rig| {
+        let (coordinator, id) = begin_transfer(rig);
+        let producer = rig.producer("a");
+        let outcome = rig.send_in(Some(&id), producer, &sized(12, 5000));
+        assert!(rejection(&outcome).1.contains("max_transaction_bytes"));
+        let outcome = rig.discharge(coordinator, &id, false);
+        assert_eq!(rejection(&outcome).0, condition::TRANSACTION_ROLLBACK);
+        assert_eq!(contents(rig), [vec![0, 1, 2], vec![], vec![]]);
+    });
+}
+
+#[test]
+fn a_commit_passes_a_queue_that_has_filled_meanwhile() {
+    everywhere("[[queue]]\nname = 'a'\nmax_bytes = 100", |rig| {
+        let (coordinator, id) = begin_transfer(rig);
+        rig.fill("a", [sized(9, 1000)]);
+        assert_eq!(
+            rig.discharge(coordinator, &id, false),
+            Some(Outcome::Accepted)
+        );
+        assert_eq!(numbers(&rig.empty("a")), [9, 10]);
+    });
+}
+
+#[test]
+fn another_connection_cannot_use_a_transaction() {
+    let rig = &mut Rig::new("", None);
+    let (_, id) = begin_transfer(rig);
+    let other = rig.connect();
+    let (producer, coordinator) = (rig.attach(other, to("a")), rig.coordinator(other));
+    for outcome in [
+        rig.send_in(Some(&id), producer, &message(0)),
+        rig.discharge(coordinator, &id, false),
+    ] {
+        assert_eq!(rejection(&outcome).0, condition::TRANSACTION_UNKNOWN_ID);
+    }
+}
