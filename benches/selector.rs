@@ -1,24 +1,11 @@
 //! What it costs to evaluate a selector: `cargo bench --bench selector`.
 
+mod timing;
+
 use std::hint::black_box;
-use std::time::{Duration, Instant};
 
 use ferrymq::{Message, Result, Selector};
-
-/// The quickest of many short rounds, which is the one least disturbed by other work.
-fn nanoseconds(mut work: impl FnMut()) -> f64 {
-    let mut round = |calls: u32| {
-        let start = Instant::now();
-        (0..calls).for_each(|_| work());
-        start.elapsed()
-    };
-    let mut calls = 1;
-    while round(calls) < Duration::from_millis(1) {
-        calls *= 2;
-    }
-    let quickest = (0..50).map(|_| round(calls)).min().unwrap_or_default();
-    quickest.as_nanos() as f64 / f64::from(calls)
-}
+use timing::nanoseconds;
 
 fn report(case: &str, text: &str, message: &Message) -> Result<()> {
     let selector = Selector::compile(text)?;

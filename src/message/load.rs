@@ -7,12 +7,12 @@ use bytes::Bytes;
 use super::body::Form;
 use super::datum::text;
 use super::run::{Run, share};
-use super::slots::Slot;
+use super::slots::{SLOT_COUNT, Slot};
 use super::table::entries;
 use super::wire::{ATTACHMENT, JAVA_OBJECT, NESTED_PROPERTIES, UNSET_DURABLE};
-use super::{BodyType, Destination, Field, Message, Sections, check_size};
+use super::{BodyType, Datum, Destination, Field, Message, Sections, check_size};
 use crate::amqp::code::*;
-use crate::amqp::{Payload, Reader, Token};
+use crate::amqp::{Payload, Reader, Token, utf8};
 use crate::error::{Error, Result, error};
 
 /// What all the messages of one consumer share.
@@ -43,6 +43,7 @@ impl Message {
         let mut message = Self::new();
         let sections = Sections::parse(encoded.into())?;
         message.fill(&sections)?;
+        message.check_values()?;
         if sections.creation_time().is_some() {
             message.state.deadline = sections.absolute_expiry().unwrap_or(0);
         }
@@ -52,6 +53,28 @@ impl Message {
             message.header.reliability = None;
         }
         Ok(message)
+    }
+
+    /// Decodes every value now, where a received message leaves that to its getters.
+    fn check_values(&self) -> Result<()> {
+        for table in [&self.given, &self.annotations, &self.properties] {
+            let mut count = 0;
+            for entry in entries(table.wire()) {
+                let mut reader = Reader::new(entry?.whole);
+                reader.value().and_then(|_key| reader.value())?;
+                count += 1;
+            }
+            if count != table.count() {
+                return Err(error!(Malformed, "a map's count and size disagree"));
+            }
+        }
+        for encoded in (0..SLOT_COUNT).filter_map(|slot| self.slots.encoded(slot)) {
+            Reader::new(encoded).value()?;
+        }
+        match self.read_body_datum()? {
+            Datum::Scalar(Token::String(text)) => utf8(text).map(drop),
+            _ => Ok(()),
+        }
     }
 
     /// Makes this the received, read-only message in `payload`. If that is malformed, its getters
@@ -190,7 +213,7 @@ impl Message {
             while !reader.is_empty() {
                 let start = reader.rest();
                 if (HEADER..=APPLICATION_PROPERTIES).contains(&reader.descriptor()?) {
-                    reader.value()?;
+                    pass_value(&mut reader)?;
                 } else {
                     reader.skip()?;
                     let section = &start[..start.len() - reader.rest().len()];

@@ -1,5 +1,9 @@
 //! The message: body, fields and properties, kept in their encoded form and decoded on request.
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/message.md")]
+mod manual {}
+
 mod body;
 mod choices;
 mod convert;

@@ -10,6 +10,8 @@ mod properties;
 mod query;
 mod record;
 mod space;
+#[cfg(test)]
+mod tests;
 mod value;
 mod whole;
 
