@@ -25,9 +25,43 @@
 #include <stdint.h>
 
 /**
+ * Changes whenever a program built for one version of this header could not use another.
+ */
+#define FERRY_ABI_VERSION 0
+
+/**
+ * For `ferry_receive_options`: a handler gets the message, and `ferry_message_handled` follows.
+ * No acknowledgement mode acknowledges it before that.
+ */
+#define FERRY_RECEIVE_FOR_HANDLER 1
+
+/**
+ * For `ferry_receive_options`: if nothing is prefetched, ask the broker, and return `FERRY_EMPTY`
+ * if it has nothing either.
+ */
+#define FERRY_RECEIVE_UNTIL_EMPTY 2
+
+/**
  * Where the 14 bits of the prefix start.
  */
 #define PREFIX_SHIFT 49
+
+/**
+ * For `ferry_send_options`: the caller will call `ferry_producer_confirm` or
+ * `ferry_producer_abandon`, unless the receipt says that the send is in a transaction.
+ */
+#define FERRY_SEND_CONFIRMED 1
+
+/**
+ * For `ferry_send_options`: keep the outcome for `ferry_producer_next_outcome`.
+ */
+#define FERRY_SEND_OUTCOME 2
+
+/**
+ * For `ferry_send_options`: a JMS send. The values that follow beat the message's own, and its
+ * id, timestamp and expiration are made afresh.
+ */
+#define FERRY_SEND_OVERRIDE 4
 
 /**
  * The result of a call. The numbers never change.
@@ -117,6 +151,10 @@ typedef enum ferry_status {
    * The result does not fit in the memory given for it; the call says how much would do.
    */
   FERRY_TOO_SMALL = 20,
+  /**
+   * The broker was asked, and has no message to receive; or a browse has reached its end.
+   */
+  FERRY_EMPTY = 21,
 } ferry_status;
 
 /**
@@ -155,6 +193,17 @@ typedef enum ferry_body_type {
 typedef uint64_t ferry_handle;
 
 /**
+ * A set of options; `docs/options.md` lists them. Whatever is given one copies it, and 0 stands
+ * for the defaults.
+ */
+typedef ferry_handle ferry_options;
+
+/**
+ * A connection to a bus or broker.
+ */
+typedef ferry_handle ferry_client;
+
+/**
  * Why a call failed. The caller owns it, and there is nothing in it to free.
  */
 typedef struct ferry_error {
@@ -169,9 +218,45 @@ typedef struct ferry_error {
 } ferry_error;
 
 /**
+ * A queue that only its client can consume from, and that is deleted when this is disposed.
+ */
+typedef ferry_handle ferry_temporary_queue;
+
+/**
+ * Receives from one destination. Disposing it hands back all that is not acknowledged.
+ */
+typedef ferry_handle ferry_consumer;
+
+/**
  * A message.
  */
 typedef ferry_handle ferry_message;
+
+/**
+ * Producers and consumers that are acknowledged, recovered or committed together. Pass it in
+ * place of the client to make them.
+ *
+ * With the option `acknowledge=transacted`, all that they send and receive is part of its
+ * transaction, and the next begins as each ends. The client's other producers and consumers can
+ * take part call by call, through a `transaction` argument. Disposing the session rolls back
+ * what is not committed. One that has made no producer or consumer is cheap to make again.
+ */
+typedef ferry_handle ferry_session;
+
+/**
+ * How a message is received. NULL stands for all zero.
+ */
+typedef struct ferry_receive_options {
+  /**
+   * A transacted session of the same client, whose transaction takes the message; or 0. While
+   * another transaction has received from the consumer, the call waits for that one to end.
+   */
+  ferry_session transaction;
+  /**
+   * Any of the `FERRY_RECEIVE_*` flags.
+   */
+  uint32_t flags;
+} ferry_receive_options;
 
 /**
  * The type of a `ferry_value`: one of the `FERRY_TYPE_*` constants.
@@ -209,38 +294,6 @@ typedef struct ferry_value {
 } ferry_value;
 
 /**
- * The caller's memory for the text, bytes and items of a result, which points into it. Each call
- * uses it from the start. Where a result is only a number, NULL will do in its place.
- *
- * If it is too small, the call gives `FERRY_TOO_SMALL` and can be repeated with `needed` bytes.
- */
-typedef struct ferry_space {
-  /**
-   * Memory of any alignment.
-   */
-  void *data;
-  /**
-   * How many bytes are at `data`.
-   */
-  size_t size;
-  /**
-   * Set by the call: how many bytes are enough for the whole result.
-   */
-  size_t needed;
-} ferry_space;
-
-/**
- * Bytes that stay alive and unchanged until this handle is disposed, whatever becomes of the
- * message that they came from.
- */
-typedef ferry_handle ferry_buffer;
-
-/**
- * A field of a message: one of the `FERRY_FIELD_*` constants.
- */
-typedef uint32_t ferry_field;
-
-/**
  * A property, or an entry of a map. Another client's key that is not a string is given as text.
  */
 typedef struct ferry_entry {
@@ -253,6 +306,11 @@ typedef struct ferry_entry {
    */
   struct ferry_value value;
 } ferry_entry;
+
+/**
+ * A field of a message: one of the `FERRY_FIELD_*` constants.
+ */
+typedef uint32_t ferry_field;
 
 /**
  * A value for one field.
@@ -300,9 +358,165 @@ typedef struct ferry_record {
 } ferry_record;
 
 /**
+ * The caller's memory for the text, bytes and items of a result, which points into it. Each call
+ * uses it from the start. Where a result is only a number, NULL will do in its place.
+ *
+ * If it is too small, the call gives `FERRY_TOO_SMALL` and can be repeated with `needed` bytes.
+ */
+typedef struct ferry_space {
+  /**
+   * Memory of any alignment.
+   */
+  void *data;
+  /**
+   * How many bytes are at `data`.
+   */
+  size_t size;
+  /**
+   * Set by the call: how many bytes are enough for the whole result.
+   */
+  size_t needed;
+} ferry_space;
+
+/**
+ * A message, and the answers to a packed request about it.
+ */
+typedef struct ferry_answered {
+  /**
+   * The caller owns it.
+   */
+  ferry_message message;
+  /**
+   * The size of the answers. They are in the buffer unless that is smaller, or this is 0; then
+   * ask `ferry_message_query`.
+   */
+  size_t size;
+} ferry_answered;
+
+/**
+ * Bytes that stay alive and unchanged until this handle is disposed, whatever becomes of the
+ * message that they came from.
+ */
+typedef ferry_handle ferry_buffer;
+
+/**
+ * Sends to one destination, in the order of the calls. No send changes or consumes its message.
+ */
+typedef ferry_handle ferry_producer;
+
+/**
+ * How `ferry_producer_post` sends. All zero is a pipelined send.
+ */
+typedef struct ferry_send_options {
+  /**
+   * A transacted session of the same client, whose transaction the send joins; or 0.
+   */
+  ferry_session transaction;
+  /**
+   * Any of the `FERRY_SEND_*` flags.
+   */
+  uint32_t flags;
+  /**
+   * With `FERRY_SEND_OVERRIDE`: not zero for persistent.
+   */
+  uint8_t persistent;
+  /**
+   * With `FERRY_SEND_OVERRIDE`: the priority.
+   */
+  uint8_t priority;
+  /**
+   * With `FERRY_SEND_OVERRIDE`: milliseconds to live; 0 is for ever.
+   */
+  int64_t ttl_ms;
+  /**
+   * With `FERRY_SEND_OVERRIDE`: milliseconds before it may be delivered.
+   */
+  int64_t delivery_delay_ms;
+} ferry_send_options;
+
+/**
+ * What a send stamped on its snapshot of the message. Times are milliseconds since 1970.
+ */
+typedef struct ferry_receipt {
+  /**
+   * Its number on its producer, from 1.
+   */
+  uint64_t sequence;
+  /**
+   * When it was sent.
+   */
+  int64_t timestamp;
+  /**
+   * When it expires; 0 is never.
+   */
+  int64_t expiration;
+  /**
+   * When it may be delivered; 0 is at once.
+   */
+  int64_t delivery_time;
+  /**
+   * The id that it was given, ending with NUL; empty if the message had its own.
+   */
+  char id[36];
+  /**
+   * Whether it is part of a transaction, whose commit reports its failure.
+   */
+  bool in_transaction;
+} ferry_receipt;
+
+/**
+ * How a pipelined send ended.
+ */
+typedef struct ferry_outcome {
+  /**
+   * The sequence in its receipt.
+   */
+  uint64_t sequence;
+  /**
+   * 0, or a message that the caller owns, in which only the `correlation_key` is set.
+   */
+  ferry_message key;
+  /**
+   * `FERRY_OK` if the broker accepted it, or else why not.
+   */
+  struct ferry_error result;
+} ferry_outcome;
+
+/**
  * A compiled message selector.
  */
 typedef ferry_handle ferry_selector;
+
+/**
+ * What can be waited for: one of the `FERRY_EVENT_*` constants. Each also happens when the call
+ * that it stands for would fail, as it would once the object is disposed.
+ */
+typedef uint32_t ferry_event;
+
+/**
+ * Notices from any number of clients, for a runtime that has its own poller. The pattern is to
+ * make a call with a `timeout_ms` of 0, and after `FERRY_TIMEOUT` to `ferry_watch`, wait for the
+ * token and call again.
+ */
+typedef ferry_handle ferry_queue;
+
+/**
+ * An entry of a completion queue.
+ */
+typedef struct ferry_notice {
+  /**
+   * The token of a watch; 0 in a log record.
+   */
+  uint64_t token;
+  /**
+   * 0 for a watch. For a log record, 1 is error, 2 warning, 3 information, 4 debug and 5 trace.
+   */
+  uint32_t level;
+  /**
+   * The text of a log record, in UTF-8 that ends with NUL.
+   */
+  char text[500];
+} ferry_notice;
 
 /**
  * A string, bytes, a UUID or an unsigned integer. Identifies the message. When it is not set, each
@@ -790,9 +1004,185 @@ typedef ferry_handle ferry_selector;
  */
 #define FERRY_TYPE_AMQP 22
 
+/**
+ * `ferry_wait` would not block.
+ */
+#define FERRY_EVENT_READY 1
+
+/**
+ * `ferry_client_check` would fail.
+ */
+#define FERRY_EVENT_FAILURE 2
+
+/**
+ * A producer's window has room. The argument is the send's `transaction`.
+ */
+#define FERRY_EVENT_ROOM 3
+
+/**
+ * `ferry_producer_confirm` would not block. The argument is the sequence.
+ */
+#define FERRY_EVENT_CONFIRMED 4
+
+/**
+ * `ferry_producer_flush_through` would not block. The argument is the sequence.
+ */
+#define FERRY_EVENT_FLUSHED 5
+
+/**
+ * `ferry_producer_next_outcome` would not block.
+ */
+#define FERRY_EVENT_OUTCOME 6
+
+/**
+ * A receive would not block. The argument is its `transaction`.
+ */
+#define FERRY_EVENT_MESSAGE 7
+
+/**
+ * The same, for a receive with `FERRY_RECEIVE_UNTIL_EMPTY`.
+ */
+#define FERRY_EVENT_MESSAGE_OR_EMPTY 8
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * The `FERRY_ABI_VERSION` that the library was built with.
+ */
+uint32_t ferry_abi_version(void);
+
+/**
+ * Connects to `mem://name`, `file:///folder` or `amqp://[user:password@]host[:port]`, within the
+ * option `connect_timeout`. The caller owns the client.
+ */
+enum ferry_status ferry_client_create(const char *url,
+                                      ferry_options options,
+                                      ferry_client *out,
+                                      struct ferry_error *err);
+
+/**
+ * As `ferry_client_create`, but it returns at once, and `ferry_wait` gives the result. The caller
+ * owns the client whatever that is.
+ */
+enum ferry_status ferry_client_open(const char *url,
+                                    ferry_options options,
+                                    ferry_client *out,
+                                    struct ferry_error *err);
+
+/**
+ * Fails, with the cause, if the client has lost its connection.
+ */
+enum ferry_status ferry_client_check(ferry_client c, struct ferry_error *err);
+
+/**
+ * Holds back messages from every receive of the client, or lets them through again.
+ */
+enum ferry_status ferry_client_set_stopped(ferry_client c, bool stopped, struct ferry_error *err);
+
+/**
+ * Copies out, with a final NUL, the client's `client_id` or the random name that it was given.
+ */
+enum ferry_status ferry_client_name(ferry_client c, char *buf, size_t cap, struct ferry_error *err);
+
+/**
+ * Removes the `mem://` bus that `url` names, with its messages, and disconnects its clients.
+ */
+enum ferry_status ferry_bus_destroy(const char *url, struct ferry_error *err);
+
+/**
+ * Makes a temporary queue, which the caller owns.
+ */
+enum ferry_status ferry_temporary_queue_create(ferry_client c,
+                                               ferry_temporary_queue *out,
+                                               struct ferry_error *err);
+
+/**
+ * As `ferry_temporary_queue_create`, but it returns at once, and `ferry_wait` gives the result.
+ */
+enum ferry_status ferry_temporary_queue_open(ferry_client c,
+                                             ferry_temporary_queue *out,
+                                             struct ferry_error *err);
+
+/**
+ * Copies out, with a final NUL, the destination that names the queue: `temp-queue://NAME`.
+ */
+enum ferry_status ferry_temporary_queue_destination(ferry_temporary_queue q,
+                                                    char *buf,
+                                                    size_t cap,
+                                                    struct ferry_error *err);
+
+/**
+ * Makes a consumer, which the caller owns. `c` is a client or a session.
+ */
+enum ferry_status ferry_consumer_create(ferry_client c,
+                                        const char *destination,
+                                        ferry_options options,
+                                        ferry_consumer *out,
+                                        struct ferry_error *err);
+
+/**
+ * As `ferry_consumer_create`, but it returns at once, and `ferry_wait` gives the result.
+ */
+enum ferry_status ferry_consumer_open(ferry_client c,
+                                      const char *destination,
+                                      ferry_options options,
+                                      ferry_consumer *out,
+                                      struct ferry_error *err);
+
+/**
+ * Receives the next message, which the caller owns and which is read-only. It returns
+ * `FERRY_TIMEOUT` if none comes in time, and `FERRY_EMPTY` at the end of a browse.
+ */
+enum ferry_status ferry_consumer_receive(ferry_consumer c,
+                                         int64_t timeout_ms,
+                                         ferry_message *out,
+                                         struct ferry_error *err);
+
+/**
+ * The general receive. It waits for the first message only, and takes up to `cap` that are there
+ * by then. The caller owns the `*count` handles in `out`.
+ */
+enum ferry_status ferry_consumer_receive_batch(ferry_consumer c,
+                                               const struct ferry_receive_options *options,
+                                               int64_t timeout_ms,
+                                               ferry_message *out,
+                                               size_t cap,
+                                               size_t *count,
+                                               struct ferry_error *err);
+
+/**
+ * `ferry_consumer_receive` and `ferry_message_get_record` in one call. `*out` is 0 unless a
+ * message was received. The caller owns that even if the record could not be filled, as when the
+ * status is `FERRY_TOO_SMALL`.
+ */
+enum ferry_status ferry_consumer_receive_record(ferry_consumer c,
+                                                int64_t timeout_ms,
+                                                ferry_message *out,
+                                                struct ferry_record *record,
+                                                struct ferry_space *space,
+                                                struct ferry_error *err);
+
+/**
+ * A receive and `ferry_message_query` in one call, for wrappers. It succeeds whenever a message
+ * was received.
+ */
+enum ferry_status ferry_consumer_receive_packed(ferry_consumer c,
+                                                const struct ferry_receive_options *options,
+                                                int64_t timeout_ms,
+                                                const void *request,
+                                                size_t request_len,
+                                                void *buf,
+                                                size_t cap,
+                                                struct ferry_answered *out,
+                                                struct ferry_error *err);
+
+/**
+ * Has all that the consumer has received and not acknowledged delivered again, in order and
+ * after the retry delay. It never waits.
+ */
+enum ferry_status ferry_consumer_recover(ferry_consumer c, struct ferry_error *err);
 
 /**
  * Disposes a handle as `ferry_dispose` does, but within `timeout_ms` and with a result: an error
@@ -811,6 +1201,12 @@ enum ferry_status ferry_close(ferry_handle h, int64_t timeout_ms, struct ferry_e
  * those with a stale or forged handle, return at once.
  */
 void ferry_dispose(ferry_handle h);
+
+/**
+ * `ferry_dispose` for a garbage collector: it never waits for a broker, because whatever could is
+ * disposed on a thread of the library's own.
+ */
+void ferry_dispose_later(ferry_handle h);
 
 /**
  * False while the handle is live; true from the moment its disposal begins, and for any number
@@ -1384,6 +1780,115 @@ enum ferry_status ferry_message_decode(const void *data,
                                        struct ferry_error *err);
 
 /**
+ * Makes options, which the caller owns, from `name=value,name=value`; NULL or "" gives none. A
+ * value that holds a comma goes in double quotes.
+ */
+enum ferry_status ferry_options_create(const char *text,
+                                       ferry_options *out,
+                                       struct ferry_error *err);
+
+/**
+ * Sets one option from its text, which is taken as it is.
+ */
+enum ferry_status ferry_options_set(ferry_options options,
+                                    const char *name,
+                                    const char *value,
+                                    struct ferry_error *err);
+
+/**
+ * Makes a producer, which the caller owns, for a destination such as `orders`. `c` is a client
+ * or a session.
+ */
+enum ferry_status ferry_producer_create(ferry_client c,
+                                        const char *destination,
+                                        ferry_options options,
+                                        ferry_producer *out,
+                                        struct ferry_error *err);
+
+/**
+ * As `ferry_producer_create`, but it returns at once, and `ferry_wait` gives the result.
+ */
+enum ferry_status ferry_producer_open(ferry_client c,
+                                      const char *destination,
+                                      ferry_options options,
+                                      ferry_producer *out,
+                                      struct ferry_error *err);
+
+/**
+ * Sends, and returns once the broker has accepted the message, or the option `send_timeout` has
+ * run out. In a transacted session it returns at once, and the commit reports a failure. `m`
+ * stays the caller's.
+ */
+enum ferry_status ferry_producer_send(ferry_producer p, ferry_message m, struct ferry_error *err);
+
+/**
+ * Sends without waiting for the broker, but only for room in the window. The next flush or close
+ * reports a failure. `m` stays the caller's.
+ */
+enum ferry_status ferry_producer_send_nowait(ferry_producer p,
+                                             ferry_message m,
+                                             struct ferry_error *err);
+
+/**
+ * As `ferry_producer_send_nowait`, for a message that is given as a record and needs no handle.
+ */
+enum ferry_status ferry_producer_send_record(ferry_producer p,
+                                             const struct ferry_record *record,
+                                             struct ferry_error *err);
+
+/**
+ * The general send. It waits up to `timeout_ms` for room in the window, and after `FERRY_TIMEOUT`
+ * nothing has been sent. `options` and `receipt` may be NULL. `m` stays the caller's.
+ */
+enum ferry_status ferry_producer_post(ferry_producer p,
+                                      ferry_message m,
+                                      const struct ferry_send_options *options,
+                                      int64_t timeout_ms,
+                                      struct ferry_receipt *receipt,
+                                      struct ferry_error *err);
+
+/**
+ * Waits for the outcome of a send that was posted with `FERRY_SEND_CONFIRMED`, and returns it.
+ * After `FERRY_TIMEOUT`, call this again or `ferry_producer_abandon`.
+ */
+enum ferry_status ferry_producer_confirm(ferry_producer p,
+                                         uint64_t sequence,
+                                         int64_t timeout_ms,
+                                         struct ferry_error *err);
+
+/**
+ * Stops waiting for such a send. True if it had not left the client, and now never will; false
+ * if it may be stored.
+ */
+bool ferry_producer_abandon(ferry_producer p, uint64_t sequence);
+
+/**
+ * Waits until every earlier send has its outcome, and fails if a pipelined one failed since the
+ * last flush.
+ */
+enum ferry_status ferry_producer_flush(ferry_producer p,
+                                       int64_t timeout_ms,
+                                       struct ferry_error *err);
+
+/**
+ * A flush that can be resumed without waiting for later sends too. Start with `*sequence` at 0,
+ * which is replaced by the sequence of the latest send, and pass that again after `FERRY_TIMEOUT`.
+ */
+enum ferry_status ferry_producer_flush_through(ferry_producer p,
+                                               uint64_t *sequence,
+                                               int64_t timeout_ms,
+                                               struct ferry_error *err);
+
+/**
+ * Takes the outcome of the next send to end, of those made with `FERRY_SEND_OUTCOME` or pipelined
+ * under the option `report_outcomes`. Outcomes go with the producer, so take them before closing.
+ */
+enum ferry_status ferry_producer_next_outcome(ferry_producer p,
+                                              int64_t timeout_ms,
+                                              struct ferry_outcome *out,
+                                              struct ferry_error *err);
+
+/**
  * Compiles a selector from `len` bytes of UTF-8, at most 64 KiB. A blank one matches every
  * message. A syntax error is `FERRY_INVALID_ARGUMENT`, with its position and what was expected.
  */
@@ -1399,6 +1904,137 @@ enum ferry_status ferry_selector_matches(ferry_selector selector,
                                          ferry_handle message,
                                          bool *out,
                                          struct ferry_error *err);
+
+/**
+ * Makes a session, which the caller owns. Its options are the defaults of its producers and
+ * consumers. A transacted one fails with `FERRY_UNSUPPORTED` on a broker without transactions.
+ */
+enum ferry_status ferry_session_create(ferry_client c,
+                                       ferry_options options,
+                                       ferry_session *out,
+                                       struct ferry_error *err);
+
+/**
+ * As `ferry_session_create`, but it returns at once, and `ferry_wait` gives the result.
+ */
+enum ferry_status ferry_session_open(ferry_client c,
+                                     ferry_options options,
+                                     ferry_session *out,
+                                     struct ferry_error *err);
+
+/**
+ * Commits. After `FERRY_ROLLED_BACK` nothing took effect; after `FERRY_IN_DOUBT`, all or nothing.
+ */
+enum ferry_status ferry_session_commit(ferry_session s, struct ferry_error *err);
+
+/**
+ * Rolls back. Received messages come again in order, after the retry delay.
+ */
+enum ferry_status ferry_session_rollback(ferry_session s, struct ferry_error *err);
+
+/**
+ * Starts a commit or a rollback and returns at once; `ferry_wait` gives the result.
+ */
+enum ferry_status ferry_session_end_transaction(ferry_session s,
+                                                bool commit,
+                                                struct ferry_error *err);
+
+/**
+ * Acknowledges all that the session's consumers have received. It never waits.
+ */
+enum ferry_status ferry_session_acknowledge(ferry_session s, struct ferry_error *err);
+
+/**
+ * `ferry_consumer_recover`, for each of the session's consumers.
+ */
+enum ferry_status ferry_session_recover(ferry_session s, struct ferry_error *err);
+
+/**
+ * Acknowledges a received message; with `acknowledge=client`, all that its session has received.
+ * A second call is harmless. Once its consumer has closed it fails, and the message will be
+ * redelivered. `m` stays the caller's.
+ */
+enum ferry_status ferry_message_ack(ferry_message m, struct ferry_error *err);
+
+/**
+ * Hands a received message back, to be tried again after the retry delay.
+ */
+enum ferry_status ferry_message_nack(ferry_message m, struct ferry_error *err);
+
+/**
+ * Sends a received message to the dead-letter queue. `reason` may be NULL.
+ */
+enum ferry_status ferry_message_reject(ferry_message m,
+                                       const char *reason,
+                                       struct ferry_error *err);
+
+/**
+ * Ends the handling of a message that was received with `FERRY_RECEIVE_FOR_HANDLER`: it is
+ * acknowledged if the handler `succeeded`, and otherwise retried. It does nothing if the handler
+ * settled the message itself, in a transaction, or with `acknowledge=client`.
+ */
+enum ferry_status ferry_message_handled(ferry_message m, bool succeeded, struct ferry_error *err);
+
+/**
+ * Waits for the broker to answer a `ferry_*_open` or `ferry_session_end_transaction`, and returns
+ * the result. After `FERRY_TIMEOUT`, call it again, or dispose the handle to give up.
+ */
+enum ferry_status ferry_wait(ferry_handle h, int64_t timeout_ms, struct ferry_error *err);
+
+/**
+ * Waits on the calling thread until `event` has happened to `h`, and takes nothing.
+ */
+enum ferry_status ferry_await(ferry_handle h,
+                              ferry_event event,
+                              uint64_t argument,
+                              int64_t timeout_ms,
+                              struct ferry_error *err);
+
+/**
+ * Posts `token` to `queue`, once, when `event` has happened to `h`; at once if it has already.
+ * Another thread may get there first, so the call that follows can still time out.
+ */
+enum ferry_status ferry_watch(ferry_handle h,
+                              ferry_event event,
+                              uint64_t argument,
+                              ferry_queue queue,
+                              uint64_t token,
+                              struct ferry_error *err);
+
+/**
+ * Withdraws a watch. Its token may be in the queue already.
+ */
+void ferry_unwatch(ferry_handle h, ferry_queue queue, uint64_t token);
+
+/**
+ * Makes a completion queue, which the caller owns.
+ */
+enum ferry_status ferry_queue_create(ferry_queue *out, struct ferry_error *err);
+
+/**
+ * Gives a non-blocking descriptor that is readable while the queue has notices. The queue owns
+ * it: poll it, or a duplicate, but do not read or close it. An edge-triggered poller hears of it
+ * again only after the queue has been emptied.
+ */
+enum ferry_status ferry_queue_descriptor(ferry_queue queue, int *out, struct ferry_error *err);
+
+/**
+ * Takes up to `cap` notices, waiting up to `timeout_ms` for the first. If none comes, `*count` is 0.
+ */
+enum ferry_status ferry_queue_take(ferry_queue queue,
+                                   int64_t timeout_ms,
+                                   struct ferry_notice *out,
+                                   size_t cap,
+                                   size_t *count,
+                                   struct ferry_error *err);
+
+/**
+ * Sends the library's log records, up to the `level` of a `ferry_notice`, to this queue and no
+ * other; 0 sends none. Without it they go nowhere. Past 1,024 unread records, new ones are dropped.
+ */
+enum ferry_status ferry_queue_forward_logs(ferry_queue queue,
+                                           uint32_t level,
+                                           struct ferry_error *err);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -47,6 +47,8 @@ pub enum ErrorKind {
     Internal,
     /// The result does not fit in the memory that the caller gave for it.
     TooSmall,
+    /// The broker was asked, and has no message to receive; or a browse has reached its end.
+    Empty,
 }
 
 /// A failure, with a message that names its cause.

@@ -2,6 +2,8 @@
 
 pub mod amqp;
 pub mod bus;
+mod client;
+pub mod config;
 mod error;
 pub mod ffi;
 pub mod message;
@@ -9,6 +11,10 @@ mod net;
 mod selector;
 
 pub use amqp::Value;
+pub use client::{
+    Client, Consumer, Producer, Receipt, SendOutcome, Session, TemporaryQueue, Transaction,
+};
+pub use config::Options;
 pub use error::{Error, ErrorKind, Result};
 pub use message::{
     BodyType, DeliveryMode, Destination, DestinationKind, Field, MAX_MESSAGE_SIZE, Message,

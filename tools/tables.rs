@@ -1,5 +1,6 @@
 //! Prints the tables that `tools/generate` writes code and pages from, as one JSON object.
 
+use ferrymq::config::{OPTIONS, OptionInfo};
 use ferrymq::message::{Field, Place, QUALIFIED_NAMES, Rule, Use};
 use serde_json::{Value, json};
 
@@ -10,6 +11,7 @@ fn main() -> ferrymq::Result<()> {
         .collect::<Result<_, _>>()?;
     let tables = json!({
         "fields": fields,
+        "options": OPTIONS.iter().map(option).collect::<Vec<_>>(),
         "qualified_names": qualified_names(),
     });
     println!("{tables:#}");
@@ -45,6 +47,17 @@ fn field(field: Field) -> ferrymq::Result<Value> {
         "place": place,
         "wire": wire,
     }))
+}
+
+fn option(option: &OptionInfo) -> Value {
+    json!({
+        "name": option.name,
+        "type": option.value_type,
+        "choices": option.choices,
+        "scopes": option.scopes.iter().map(|scope| scope.name()).collect::<Vec<_>>(),
+        "default": option.default,
+        "doc": option.doc,
+    })
 }
 
 fn qualified_names() -> Vec<Value> {

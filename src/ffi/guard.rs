@@ -53,6 +53,8 @@ pub enum ferry_status {
     FERRY_INTERNAL = 19,
     /// The result does not fit in the memory given for it; the call says how much would do.
     FERRY_TOO_SMALL = 20,
+    /// The broker was asked, and has no message to receive; or a browse has reached its end.
+    FERRY_EMPTY = 21,
 }
 
 impl From<ErrorKind> for ferry_status {
@@ -78,6 +80,7 @@ impl From<ErrorKind> for ferry_status {
             ErrorKind::Forked => Self::FERRY_FORKED,
             ErrorKind::Internal => Self::FERRY_INTERNAL,
             ErrorKind::TooSmall => Self::FERRY_TOO_SMALL,
+            ErrorKind::Empty => Self::FERRY_EMPTY,
         }
     }
 }
@@ -91,17 +94,32 @@ pub struct ferry_error {
     pub message: [c_char; 508],
 }
 
+impl ferry_error {
+    /// cbindgen:ignore
+    pub(crate) const NONE: Self = Self {
+        status: ferry_status::FERRY_OK,
+        message: [0; 508],
+    };
+}
+
 impl From<&Error> for ferry_error {
     fn from(error: &Error) -> Self {
-        let mut message = [0; 508];
-        let text = error.message().replace('\0', "\\0");
-        let fitting = &text[..text.floor_char_boundary(message.len() - 1)];
-        for (slot, byte) in message.iter_mut().zip(fitting.bytes()) {
-            *slot = byte as c_char;
+        Self {
+            status: error.kind().into(),
+            message: c_string(error.message()),
         }
-        let status = error.kind().into();
-        Self { status, message }
     }
+}
+
+/// As many whole characters as fit before a final NUL.
+pub(crate) fn c_string<const N: usize>(text: &str) -> [c_char; N] {
+    let mut string = [0; N];
+    let text = text.replace('\0', "\\0");
+    let fitting = &text[..text.floor_char_boundary(N - 1)];
+    for (slot, byte) in string.iter_mut().zip(fitting.bytes()) {
+        *slot = byte as c_char;
+    }
+    string
 }
 
 /// Runs an entry point's body, and turns its error or panic into a status.

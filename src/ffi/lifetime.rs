@@ -1,12 +1,14 @@
 //! Giving handles up.
 
 use std::mem::MaybeUninit;
+use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use super::guard::{contain, ferry_error, ferry_status, guard, timeout};
 use super::handles::ferry_handle;
 use super::objects::{Kind, MESSAGES, OBJECTS};
 use crate::error::Result;
+use crate::net::{PerProcess, system_error};
 
 /// Disposes any handle. Without a limit, the object's own applies.
 #[inline]
@@ -46,6 +48,31 @@ pub extern "C" fn ferry_close(
 pub extern "C" fn ferry_dispose(h: ferry_handle) {
     if let Err(cause) = contain(|| close(h, None)) {
         tracing::warn!("{cause}");
+    }
+}
+
+/// `ferry_dispose` for a garbage collector: it never waits for a broker, because whatever could is
+/// disposed on a thread of the library's own.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferry_dispose_later(h: ferry_handle) {
+    static DISPOSER: PerProcess<Sender<ferry_handle>> = PerProcess::new();
+    let start = || {
+        let (sender, handles) = channel();
+        let thread = std::thread::Builder::new().name("ferrymq-dispose".into());
+        let started = thread.spawn(|| handles.into_iter().for_each(|h| ferry_dispose(h)));
+        started.map(|_| sender).map_err(system_error)
+    };
+    let is_quick = Kind::Message.is_kind_of(h) || Kind::Buffer.is_kind_of(h);
+    if is_quick {
+        ferry_dispose(h);
+    } else if !ferry_is_disposed(h) {
+        let queue = || {
+            DISPOSER
+                .get_or_try_init(start)?
+                .send(h)
+                .map_err(system_error)
+        };
+        contain(queue).unwrap_or_else(|cause| tracing::warn!("{cause}"));
     }
 }
 

@@ -4,12 +4,21 @@
 //! They are the safety contract of every `unsafe` function here.
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 
+pub(crate) mod client;
+pub(crate) mod consumer;
+mod family;
 pub(crate) mod guard;
 mod handles;
 pub(crate) mod lifetime;
+mod logs;
 pub(crate) mod message;
 pub(crate) mod objects;
+pub(crate) mod options;
+pub(crate) mod producer;
 mod selector;
+pub(crate) mod session;
+pub(crate) mod settle;
+pub(crate) mod waiting;
 
 pub use guard::{ferry_error, ferry_status};
 pub use handles::ferry_handle;

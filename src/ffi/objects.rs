@@ -30,6 +30,9 @@ pub(crate) struct MessageSlot {
 impl Recycle for MessageSlot {
     #[inline]
     fn recycle(&mut self) {
+        if self.awaits_settlement {
+            super::settle::note_unsettled(self);
+        }
         self.message.reset();
         self.consumer = 0;
         self.awaits_settlement = false;

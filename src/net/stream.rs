@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
 
 use rustix::net::{SendAncillaryBuffer, SendFlags, sendmsg};
 
@@ -13,7 +14,7 @@ const SLICES_PER_WRITE: usize = 64;
 
 /// A connected socket, with the frames read from it.
 pub struct Stream {
-    socket: TcpStream,
+    socket: Arc<TcpStream>,
     /// What has been read.
     pub wire: Wire,
 }
@@ -28,13 +29,19 @@ impl Stream {
         socket.set_nonblocking(true).map_err(lost)?;
         // Frames are batched here, where it is known whether more will follow.
         socket.set_nodelay(true).map_err(lost)?;
+        let socket = Arc::new(socket);
         Ok(Self { socket, wire })
+    }
+
+    /// The socket, for waiting on while another thread uses the stream.
+    pub fn socket(&self) -> Arc<TcpStream> {
+        self.socket.clone()
     }
 
     /// Reads once into the wire, and says whether bytes came. The end of the stream is an error.
     pub fn read(&mut self) -> Result<bool> {
         loop {
-            match io::Read::read(&mut self.socket, self.wire.spare()) {
+            match io::Read::read(&mut &*self.socket, self.wire.spare()) {
                 Ok(0) => return Err(self.wire.ended()),
                 Ok(count) => {
                     self.wire.filled(count);

@@ -48,9 +48,14 @@ impl Kind {
         (handle >> table::PREFIX_SHIFT) % (1 << KIND_BITS) == self as u64
     }
 
-    pub fn name_of(handle: ferry_handle) -> Option<&'static str> {
-        let entry = Self::NAMES.iter().find(|(kind, _)| kind.is_kind_of(handle));
-        entry.map(|(_, name)| *name)
+    /// The kind that a handle claims to be.
+    pub fn of(handle: ferry_handle) -> Option<Self> {
+        let mut kinds = Self::NAMES.iter().map(|(kind, _)| *kind);
+        kinds.find(|kind| kind.is_kind_of(handle))
+    }
+
+    fn name(self) -> &'static str {
+        Self::NAMES[self as usize - 1].1
     }
 
     #[inline(always)]
@@ -61,9 +66,9 @@ impl Kind {
     /// The error for a handle that could not be used as this kind.
     #[cold]
     pub(super) fn refused(self, handle: ferry_handle, refusal: Refusal) -> Error {
-        let wanted = Self::NAMES[self as usize - 1].1;
+        let wanted = self.name();
         let is_ours = Ok(handle >> (table::PREFIX_SHIFT + KIND_BITS)) == this_copy();
-        match Self::name_of(handle).filter(|_| is_ours) {
+        match Self::of(handle).map(Self::name).filter(|_| is_ours) {
             None => error!(
                 InvalidArgument,
                 "expected a {wanted}, but this copy of the library never made the handle {handle:#x}"

@@ -1,0 +1,93 @@
+# Everything that is built goes into build/, laid out as an installation, and into target/.
+
+PREFIX ?= /usr/local
+# `PROFILE=dev` builds quickly and runs slowly.
+PROFILE ?= release
+
+BUILD := $(CURDIR)/build
+TARGET := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+SONAME := libferrymq.so.0
+LIBRARY := $(BUILD)/lib/$(SONAME)
+PYTHON := $(BUILD)/venv/bin/python
+C_FLAGS := -std=c11 -O2 -g -Wall -Wextra -Werror -pthread -I$(BUILD)/include
+C_LIBS := -L$(BUILD)/lib -Wl,-rpath,$(BUILD)/lib -lferrymq -lm
+C_TESTS := $(patsubst tests/c/%.c,$(BUILD)/tests/%,$(wildcard tests/c/*.c))
+C_SOURCES = $(shell git ls-files '*.c' '*.h' ':!include')
+
+export PKG_CONFIG_PATH := $(BUILD)/lib/pkgconfig:$(PKG_CONFIG_PATH)
+export LD_LIBRARY_PATH := $(BUILD)/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
+export PATH := $(BUILD)/bin:$(PATH)
+
+.PHONY: all core toolchains install test test-rust test-c test-valgrind test-artemis bench lint \
+	lint-rust lint-c check-generated clean
+.NOTPARALLEL:
+
+all: core
+
+toolchains:
+	@tools/require cargo cc pkg-config go python3 java javac mvn
+
+# $(call install-into,DIR). Files that have not changed keep their times, so nothing is rebuilt.
+define install-into
+	install -CD $(TARGET)/ferrymq "$(1)/bin/ferrymq"
+	install -CD -m 644 -t "$(1)/include" include/*
+	install -CD $(TARGET)/libferrymq.so "$(1)/lib/$(SONAME)"
+	ln -sf $(SONAME) "$(1)/lib/libferrymq.so"
+	install -CD -m 644 $(TARGET)/libferrymq.a "$(1)/lib/libferrymq.a"
+	mkdir -p "$(1)/lib/pkgconfig" "$(1)/lib/cmake/ferrymq"
+	sed 's/@VERSION@/$(VERSION)/' packaging/ferrymq.pc.in >"$(1)/lib/pkgconfig/ferrymq.pc"
+	sed 's/@SONAME@/$(SONAME)/' packaging/ferrymqConfig.cmake.in >"$(1)/lib/cmake/ferrymq/ferrymqConfig.cmake"
+endef
+
+core:
+	@tools/require cargo cc
+	cargo build --locked --profile $(PROFILE)
+	@$(call install-into,$(BUILD))
+
+$(LIBRARY): core ;
+
+install: core
+	$(call install-into,$(DESTDIR)$(PREFIX))
+
+# Each defines LANGUAGE, test-LANGUAGE and lint-LANGUAGE, and adds itself to WRAPPERS.
+include $(wildcard bindings/*/build.mk)
+-include examples/build.mk
+
+test: toolchains test-rust test-c $(WRAPPERS:%=test-%)
+
+test-rust:
+	cargo test --locked
+
+$(BUILD)/tests/%: tests/c/%.c $(wildcard tests/c/*.h) $(LIBRARY)
+	@mkdir -p $(@D)
+	cc $(C_FLAGS) $< -o $@ $(C_LIBS)
+
+test-c: $(C_TESTS)
+	@set -e; for test in $^; do echo $$test; $$test; done
+
+test-valgrind: $(C_TESTS)
+	@tools/require valgrind
+	@set -e; for test in $^; do echo valgrind $$test; \
+	  valgrind -q --fair-sched=yes --error-exitcode=1 --leak-check=full \
+	    --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect $$test; done
+
+bench: toolchains core $(WRAPPERS)
+	$(PYTHON) benches/run.py $(if $(CASES),--cases $(CASES)) $(if $(OUT),--out $(OUT))
+
+lint: lint-rust lint-c $(WRAPPERS:%=lint-%)
+
+lint-rust:
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+
+lint-c:
+	@tools/require clang-format
+	clang-format --dry-run -Werror $(C_SOURCES)
+
+check-generated: core
+	python3 tools/generate --check
+	git diff --exit-code include
+
+clean:
+	rm -rf build target

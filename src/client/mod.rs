@@ -1,0 +1,23 @@
+//! The client: sessions, producers, consumers and transactions, on any URL.
+
+mod completion;
+mod connection;
+mod consumer;
+mod driver;
+mod owner;
+mod producer;
+mod session;
+mod state;
+mod transport;
+
+pub(crate) use completion::{Completion, CompletionQueue, Notice};
+pub use connection::{Client, TemporaryQueue};
+pub use consumer::Consumer;
+pub(crate) use driver::Deadline;
+pub(crate) use owner::Owner;
+pub use producer::Producer;
+pub use session::{Session, Transaction};
+pub use state::{Receipt, SendOutcome};
+pub(crate) use state::{
+    ReceiveOptions, Report, SendOptions, Verdict, Want, already_settled, will_be_redelivered,
+};

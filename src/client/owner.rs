@@ -1,0 +1,132 @@
+//! What every public object is: the owner of a part of a client, which it closes when dropped.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::completion::Completion;
+use super::driver::{Deadline, Driver};
+use super::state::{Child, State, Want};
+use crate::error::{ErrorKind, Result, error};
+
+pub struct Owner {
+    pub(super) driver: Arc<Driver>,
+    /// `None` for the connection itself.
+    child: Option<Child>,
+    /// Kept open for as long as this is.
+    _parent: Option<Arc<Owner>>,
+}
+
+impl Owner {
+    pub(super) fn of_connection(driver: Arc<Driver>) -> Arc<Self> {
+        Arc::new(Self {
+            driver,
+            child: None,
+            _parent: None,
+        })
+    }
+
+    /// Opens a child, without waiting for the broker.
+    pub(super) fn open(
+        self: &Arc<Self>,
+        kind: fn(usize) -> Child,
+        open: impl FnOnce(&mut State) -> Result<usize>,
+    ) -> Result<(Self, usize)> {
+        let index = self.driver.change(open)?;
+        let owner = Self {
+            driver: self.driver.clone(),
+            child: Some(kind(index)),
+            _parent: Some(self.clone()),
+        };
+        Ok((owner, index))
+    }
+
+    pub fn is_of_same_client(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.driver, &other.driver)
+    }
+
+    /// What [`Owner::wait`] waits for.
+    pub fn readiness(&self) -> Want {
+        self.child.map_or(Want::Connected, Want::Ready)
+    }
+
+    /// Waits for the broker to answer the opening, or a commit or rollback, and gives the result.
+    pub fn wait(&self, limit: Option<Duration>) -> Result<()> {
+        let result = |state: &mut State| match self.child {
+            Some(child) => state.readiness(child),
+            None => state.check().map_err(|cause| match state.has_connected() {
+                true => cause,
+                false => self.driver.cannot_connect(cause),
+            }),
+        };
+        let answered = self
+            .driver
+            .when(self.readiness(), &mut limit.into(), result)?;
+        answered.ok_or_else(|| error!(Timeout, "the broker has not answered yet"))
+    }
+
+    pub fn await_want(&self, want: Want, limit: Option<Duration>) -> Result<()> {
+        let met = self.driver.when(want, &mut limit.into(), |_| Ok(()))?;
+        met.ok_or_else(|| error!(Timeout, "the time limit ran out"))
+    }
+
+    pub fn is_inherited(&self) -> bool {
+        self.driver.is_inherited()
+    }
+
+    pub fn watch(&self, want: Want, completion: Completion) -> Result<()> {
+        self.driver.watch(want, completion)
+    }
+
+    pub fn unwatch(&self, completion: &Completion) -> Result<()> {
+        self.driver.unwatch(completion)
+    }
+
+    /// Closes it within `limit`, or else the client's `close_timeout`, and reports what could not
+    /// be flushed. What a fork left in a child process is the parent's, and is left alone.
+    pub fn close(&self, limit: Option<Duration>) -> Result<()> {
+        if self.is_inherited() {
+            return Ok(());
+        }
+        let own_limit = || self.driver.inspect(|state| Ok(state.close_timeout()));
+        let deadline = &mut Deadline::After(limit.map_or_else(own_limit, Ok)?);
+        let Some(child) = self.child else {
+            return self.close_connection(deadline);
+        };
+        if self.driver.change(|state| Ok(state.begin_closing(child)))? {
+            self.driver
+                .when(Want::Closed(child), deadline, |_| Ok(()))?;
+            self.driver.change(|state| state.finish_closing(child))?;
+        }
+        Ok(())
+    }
+
+    fn close_connection(&self, deadline: &mut Deadline) -> Result<()> {
+        let driver = &self.driver;
+        if !driver.change(|state| Ok(state.begin_close()))? {
+            return Ok(());
+        }
+        driver.when(Want::Quiet, deadline, |_| Ok(()))?;
+        let flushed = driver.change(State::finish_closing_all);
+        // The broker has answered for every link, so nothing hangs on its answer to this.
+        driver.when(Want::Disconnected, deadline, |_| Ok(()))?;
+        driver.abort(error!(Disposed, "the client has been closed"))?;
+        flushed
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if self.is_inherited() {
+            // Dropping it would take locks that the parent's threads may have held.
+            return std::mem::forget(self.driver.clone());
+        }
+        if let Err(cause) = self.close(None)
+            && cause.kind() != ErrorKind::Disposed
+        {
+            tracing::warn!("{cause}");
+        }
+        if let Some(child) = self.child {
+            self.driver.release(child);
+        }
+    }
+}

@@ -1,0 +1,448 @@
+//! Receiving and settling, in each acknowledgement mode.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use super::attachment::{Key, Stage, capabilities, unanswered};
+use super::consumer::{BROWSE, ConsumerState, EXCLUSIVE, SELECTOR, Settings};
+use super::{Child, PATROL_INTERVAL, State};
+use crate::Selector;
+use crate::amqp::{
+    Attach, Condition, Outcome, Role, SEND_SETTLED, SEND_UNSETTLED, Source, Target,
+    TargetOrCoordinator, Value, code,
+};
+use crate::config::{Acknowledge, Options, Scope};
+use crate::error::{Error, Result, error};
+use crate::message::{Destination, Message, Origin};
+
+/// How long a consumer with no prefetch keeps asking after a receive, in case another follows.
+const PULL_LINGER: Duration = Duration::from_millis(150);
+
+static LAST_CONSUMER: AtomicU64 = AtomicU64::new(0);
+
+/// How one message is received.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReceiveOptions {
+    /// A session whose transaction takes it, in place of the consumer's own.
+    pub transaction: Option<usize>,
+    /// A handler gets it, so no mode acknowledges it before that has succeeded.
+    pub for_handler: bool,
+    /// Ask the broker, and fail as `Empty` if it has nothing.
+    pub until_empty: bool,
+}
+
+/// What the application makes of a message.
+#[derive(Clone, Copy, Debug)]
+pub enum Verdict<'a> {
+    Ack,
+    Nack,
+    Reject(&'a str),
+    /// Its handler returned, or failed. What follows depends on the mode.
+    Handled(bool),
+}
+
+impl State {
+    /// Starts to attach a consumer.
+    pub fn open_consumer(
+        &mut self,
+        session: usize,
+        destination: &Destination,
+        options: &Options,
+    ) -> Result<usize> {
+        let options = self.child_options(session, options, Scope::Consumer)?;
+        let transaction = self.sessions[session].transaction.as_ref().map(|_| session);
+        if transaction.is_some() != (options.acknowledge() == Acknowledge::Transacted) {
+            return Err(error!(
+                InvalidArgument,
+                "acknowledge=transacted is the mode of a whole session, and of all its consumers"
+            ));
+        }
+        let selector = options
+            .selector()
+            .map(|text| Selector::compile(text))
+            .transpose()?;
+        let selector = selector.filter(|selector| !selector.is_empty());
+        let settings = Settings {
+            acknowledge: options.acknowledge(),
+            prefetch: options.prefetch(),
+            prefetch_bytes: options.prefetch_bytes(),
+            retry_delay: options.retry_delay(),
+            max_retry_delay: options.max_retry_delay(),
+            has_selector: selector.is_some(),
+            browses: options.browse(),
+            is_exclusive: options.exclusive(),
+        };
+        self.check_consumer(destination, &settings)?;
+        let mut source = Source {
+            address: Some(destination.name().into()),
+            expiry_policy: Some("link-detach".into()),
+            distribution_mode: settings.browses.then(|| BROWSE.into()),
+            // A process that dies may have been killed by the message, so that counts as a try.
+            default_outcome: Some(Outcome::FAILED),
+            outcomes: [
+                "amqp:accepted:list",
+                "amqp:rejected:list",
+                "amqp:released:list",
+                "amqp:modified:list",
+            ]
+            .into(),
+            capabilities: capabilities(destination, &options)?,
+            ..Source::default()
+        };
+        source
+            .capabilities
+            .0
+            .extend(settings.is_exclusive.then(|| EXCLUSIVE.into()));
+        if let Some(selector) = selector {
+            let text = Value::String(selector.text().into());
+            source
+                .filter
+                .push(SELECTOR, Value::described(code::SELECTOR_FILTER, text));
+        }
+        let attach = Attach {
+            role: Role::Receiver,
+            snd_settle_mode: Some(if settings.browses {
+                SEND_SETTLED
+            } else {
+                SEND_UNSETTLED
+            }),
+            source: Some(source),
+            target: Some(TargetOrCoordinator::Target(Target::default())),
+            ..Attach::default()
+        };
+        let key = Key::Consumer(self.consumers.vacant_key());
+        let link = self.attach(session, key, attach, &options)?;
+        let origin = Origin {
+            destination: destination.clone(),
+            reply_prefix: self.reply_prefix.clone(),
+        };
+        let number = LAST_CONSUMER.fetch_add(1, Ordering::Relaxed) + 1;
+        let mut consumer = ConsumerState::new(link, number, origin, settings);
+        consumer.transaction = transaction.filter(|_| !consumer.settings.browses);
+        Ok(self.consumers.insert(consumer))
+    }
+
+    fn check_consumer(&self, destination: &Destination, settings: &Settings) -> Result<()> {
+        if settings.browses && destination.kind().is_topic() {
+            return Err(error!(InvalidArgument, "only a queue can be browsed"));
+        }
+        // It would echo the request, and then consume every message.
+        if self.broker.product == "RabbitMQ" && (settings.browses || settings.has_selector) {
+            return Err(error!(
+                Unsupported,
+                "RabbitMQ supports neither browsing nor selectors"
+            ));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn can_receive(&self, index: usize, options: ReceiveOptions) -> bool {
+        let consumer = &self.consumers[index];
+        let transaction = options.transaction.or(consumer.transaction);
+        let may_be_empty = options.until_empty || consumer.settings.browses;
+        if consumer.link.error.is_some() || transaction.is_some_and(|s| self.cannot_be_joined(s)) {
+            return true;
+        }
+        if self.is_stopped && !consumer.settings.browses {
+            return options.until_empty;
+        }
+        let is_ours = |session| consumer.enlisted_in.is_none_or(|other| other == session);
+        let has_message = consumer.has_prefetched() && consumer.restart.is_none();
+        (has_message || may_be_empty && consumer.found_empty)
+            && self.can_join(transaction)
+            && transaction.is_none_or(is_ours)
+    }
+
+    pub(super) fn ask_for_message(&mut self, index: usize, options: ReceiveOptions) {
+        let consumer = &mut self.consumers[index];
+        let is_stopped = self.is_stopped && !consumer.settings.browses;
+        if is_stopped {
+            return;
+        }
+        consumer.wanted_at = Some(self.now);
+        if consumer.has_prefetched() || !consumer.is_flowing() {
+            return;
+        }
+        let credit = self.connection.credit(consumer.link.id);
+        if (options.until_empty || consumer.settings.browses) && !consumer.found_empty {
+            consumer.checking_since = Some(self.now);
+            self.connection.grant(consumer.link.id, credit.max(1), true);
+        } else if credit == 0 {
+            self.connection.grant(consumer.link.id, 1, false);
+        }
+    }
+
+    /// Loads the next message, once `Want::Message` is met, and says whether it awaits a verdict.
+    /// `None` if all that were there had expired.
+    #[inline(always)]
+    pub fn receive(
+        &mut self,
+        index: usize,
+        options: ReceiveOptions,
+        message: &mut Message,
+    ) -> Result<Option<bool>> {
+        let consumer = &self.consumers[index];
+        consumer.link.check()?;
+        let transaction = options.transaction.or(consumer.transaction);
+        if let Some(session) = transaction {
+            self.unit_of_work(session)?;
+        }
+        let consumer = &mut self.consumers[index];
+        let is_stopped = self.is_stopped && !consumer.settings.browses;
+        let Some(id) = (!is_stopped).then(|| consumer.load_next(message)).flatten() else {
+            consumer.found_empty = false;
+            return Err(error!(Empty, "there is no message to receive"));
+        };
+        // Asking about the end of time first spares most messages a look at the clock.
+        let has_expired = message.has_expired(i64::MAX) && message.has_expired((self.clock)());
+        let mut awaits_verdict = false;
+        match (id.filter(|_| !consumer.settings.browses), transaction) {
+            (None, _) => {}
+            (Some(id), _) if has_expired => {
+                let expired = Outcome::Modified {
+                    delivery_failed: false,
+                    undeliverable_here: true,
+                };
+                self.connection
+                    .settle(consumer.link.id, id, &expired.into());
+            }
+            (Some(id), Some(session)) => {
+                self.receive_in(session, index, id, message.failed_deliveries())
+            }
+            (Some(id), None) => match consumer.settings.acknowledge {
+                mode @ (Acknowledge::Auto | Acknowledge::DuplicatesOk) if !options.for_handler => {
+                    self.connection
+                        .settle(consumer.link.id, id, &Outcome::Accepted.into());
+                    self.is_urgent |= mode == Acknowledge::Auto;
+                }
+                _ => {
+                    if consumer.unsettled.is_empty() {
+                        consumer.most_failures = 0;
+                    }
+                    consumer.most_failures =
+                        consumer.most_failures.max(message.failed_deliveries());
+                    consumer.unsettled.push(consumer.last_delivery, id);
+                    awaits_verdict = true;
+                }
+            },
+        }
+        self.is_urgent |= self.consumers[index].top_up(&mut self.connection);
+        Ok((!has_expired).then_some(awaits_verdict))
+    }
+
+    /// Settles a message that this consumer delivered, and says whether it still awaits that.
+    #[inline(always)]
+    pub fn settle(&mut self, index: usize, message: &Message, verdict: Verdict) -> Result<bool> {
+        let consumer = &mut self.consumers[index];
+        let origin = message
+            .origin_ids()
+            .filter(|(number, _)| *number == consumer.number);
+        let Some((_, delivery)) = origin else {
+            return Err(error!(
+                InvalidArgument,
+                "the message was not received from this consumer"
+            ));
+        };
+        consumer.link.check().map_err(will_be_redelivered)?;
+        let mode = consumer.settings.acknowledge;
+        match verdict {
+            Verdict::Handled(_) if mode == Acknowledge::Client => return Ok(true),
+            Verdict::Ack if mode == Acknowledge::Client => {
+                let session = consumer.link.session;
+                return self.acknowledge_all(session).map(|()| false);
+            }
+            _ => {}
+        }
+        match (consumer.unsettled.remove(delivery), verdict) {
+            (None, Verdict::Ack | Verdict::Handled(_)) => {}
+            (None, _) => return Err(already_settled()),
+            (Some(id), Verdict::Ack | Verdict::Handled(true)) => {
+                self.connection
+                    .settle(consumer.link.id, id, &Outcome::Accepted.into());
+                self.is_urgent |= mode == Acknowledge::Auto;
+            }
+            (Some(id), Verdict::Nack | Verdict::Handled(false)) => {
+                let delay = consumer.retry_delay(message.failed_deliveries());
+                consumer.retries.insert((self.now + delay, id));
+            }
+            (Some(id), Verdict::Reject(reason)) => {
+                let reason = &reason[..reason.floor_char_boundary(256)];
+                let outcome =
+                    Outcome::Rejected(Some(Box::new(Condition::new("ferrymq:rejected", reason))));
+                self.connection
+                    .settle(consumer.link.id, id, &outcome.into());
+            }
+        }
+        Ok(false)
+    }
+
+    /// Warns, once for each consumer, that a message can no longer be settled.
+    pub fn note_dropped(&mut self, index: usize, message: &Message) {
+        let consumer = &mut self.consumers[index];
+        let is_unsettled = |(_, delivery)| consumer.unsettled.get(delivery).is_some();
+        if consumer.settings.acknowledge != Acknowledge::Client
+            && message.origin_ids().is_some_and(is_unsettled)
+            && !std::mem::replace(&mut consumer.has_warned, true)
+        {
+            tracing::warn!(
+                "a message from {:?} was disposed without being acknowledged; it will be \
+                 redelivered when its consumer closes",
+                consumer.origin.destination.name()
+            );
+        }
+    }
+
+    /// Acknowledges all that a session's consumers have delivered.
+    pub fn acknowledge_all(&mut self, session: usize) -> Result<()> {
+        self.check_session(session).map_err(will_be_redelivered)?;
+        for (_, consumer) in self
+            .consumers
+            .iter_mut()
+            .filter(|(_, c)| c.link.session == session)
+        {
+            for (_, id) in consumer.unsettled.drain() {
+                self.connection
+                    .settle(consumer.link.id, id, &Outcome::Accepted.into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Has all that a consumer, or each of a session's, has not acknowledged delivered again.
+    pub fn recover(&mut self, child: Child) -> Result<()> {
+        match child {
+            Child::Session(session) => {
+                self.check_session(session)?;
+                if self.sessions[session].transaction.is_some() {
+                    return Err(error!(
+                        IllegalState,
+                        "a transacted session rolls back; it cannot recover"
+                    ));
+                }
+                // A consumer that has closed has nothing left to recover.
+                self.children(session)
+                    .into_iter()
+                    .for_each(|child| _ = self.recover(child));
+            }
+            Child::Consumer(index) => {
+                let consumer = &mut self.consumers[index];
+                consumer.link.check()?;
+                if !consumer.unsettled.is_empty() {
+                    consumer.forget_unsettled(self.now);
+                    consumer
+                        .begin_restart(&mut self.connection, self.now)
+                        .recovers = true;
+                    consumer.pause_for_retry(self.now);
+                    self.touch(Key::Consumer(index));
+                }
+            }
+            Child::Producer(_) => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn advance_consumer(&mut self, index: usize) {
+        let Some(consumer) = self.consumers.get_mut(index) else {
+            return;
+        };
+        let connection = &mut self.connection;
+        if consumer.link.is_gone() && consumer.link.is_orphan && consumer.enlisted_in.is_none() {
+            self.consumers.remove(index);
+            return;
+        }
+        let is_leaving = consumer.link.error.is_some();
+        if is_leaving && consumer.link.stage == Stage::Attaching {
+            consumer.link.detach(connection);
+        } else if is_leaving {
+            consumer.begin_restart(connection, self.now).recovers = true;
+        }
+        let is_drained = connection.credit(consumer.link.id) == 0;
+        if is_drained && consumer.checking_since.take().is_some() {
+            consumer.found_empty = !consumer.has_prefetched();
+        }
+        if let Some(restart) = consumer.restart.filter(|_| is_drained) {
+            if let Some(session) = consumer.enlisted_in.filter(|_| restart.awaits_rollback) {
+                return self.note_drained(session, index);
+            }
+            if restart.recovers {
+                consumer.fail_unsettled(connection);
+            }
+            consumer.release_prefetch(connection);
+            consumer.restart = None;
+            if is_leaving && consumer.enlisted_in.is_none() {
+                consumer.link.detach(connection);
+            }
+        }
+        consumer.paused_until.take_if(|until| *until <= self.now);
+        consumer.fit_credit_to_sizes(connection);
+        consumer.top_up(connection);
+    }
+
+    pub(super) fn on_consumer_gone(&mut self, index: usize, cause: Option<Error>) {
+        let consumer = &mut self.consumers[index];
+        let cause = consumer.link.end(cause);
+        consumer.hand_back_everything(&mut self.connection);
+        if let Some(session) = consumer.enlisted_in {
+            self.transaction(session).doom(&cause);
+        }
+    }
+
+    pub(super) fn patrol_consumer(&mut self, index: usize) -> Option<Instant> {
+        let (now, limit) = (self.now, self.options.request_timeout());
+        let (consumer, connection) = (&mut self.consumers[index], &mut self.connection);
+        let attaching = consumer.link.patrol(connection, now, limit);
+        while consumer.restart.is_none()
+            && let Some(&(due, id)) = consumer.retries.first()
+            && due <= now
+        {
+            consumer.retries.pop_first();
+            connection.settle(consumer.link.id, id, &Outcome::FAILED.into());
+        }
+        let has_credit = connection.credit(consumer.link.id) > 0;
+        let pulls = consumer.settings.prefetch == 0 && !consumer.settings.browses;
+        if consumer
+            .wanted_at
+            .take_if(|last| now >= *last + PULL_LINGER)
+            .is_some()
+        {
+            consumer.found_empty = false;
+            if pulls && (has_credit || consumer.has_prefetched()) {
+                consumer.begin_restart(connection, now);
+            }
+        }
+        let draining_since = consumer
+            .restart
+            .map(|r| r.since)
+            .or(consumer.checking_since);
+        if has_credit && draining_since.is_some_and(|since| now >= since + limit) {
+            consumer.link.fail(connection, unanswered("a drain", limit));
+        }
+        let is_watched = draining_since.is_some() || pulls && consumer.wanted_at.is_some();
+        let retry = consumer
+            .retries
+            .first()
+            .filter(|_| consumer.restart.is_none());
+        let times = [
+            attaching,
+            is_watched.then(|| now + PATROL_INTERVAL),
+            retry.map(|(due, _)| *due),
+            consumer.paused_until.filter(|until| *until > now),
+        ];
+        self.touch(Key::Consumer(index));
+        times.into_iter().flatten().min()
+    }
+}
+
+#[cold]
+pub fn will_be_redelivered(cause: Error) -> Error {
+    cause.context("the message cannot be settled, and will be redelivered")
+}
+
+#[cold]
+pub fn already_settled() -> Error {
+    error!(
+        IllegalState,
+        "the message is settled already: by an earlier call, its acknowledgement mode or a transaction"
+    )
+}

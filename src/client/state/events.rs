@@ -1,0 +1,151 @@
+//! Handing each frame's meaning to whoever it concerns.
+
+use super::attachment::{Key, Stage};
+use super::{Broker, Phase, State, closed};
+use crate::amqp::{
+    Attach, Condition, DeliveryState, Event, Open, Payload, Performative, Role, Value, condition,
+};
+use crate::error::{Error, ErrorKind, error};
+use crate::message::MAX_MESSAGE_SIZE;
+
+impl State {
+    /// Notes the time at which the frames that follow were read.
+    pub fn begin_reading(&mut self) {
+        self.read_at = (self.clock)();
+        self.connection.heard();
+    }
+
+    /// Takes one frame. Call [`State::make_progress`] after a batch of them.
+    #[inline(always)]
+    pub fn handle(&mut self, channel: u16, performative: &Performative, payload: Payload) {
+        if self.has_ended() {
+            return;
+        }
+        match self.connection.handle(channel, performative, payload) {
+            Ok(Some(Event::Delivery(delivery))) => {
+                if let Key::Consumer(index) = delivery.key.into() {
+                    self.consumers[index].prefetch(&delivery, self.read_at);
+                    self.touch(Key::Consumer(index));
+                }
+            }
+            Ok(Some(event)) => self.on_event(event),
+            Ok(None) => {}
+            Err(cause) => self.lose(cause),
+        }
+    }
+
+    fn on_event(&mut self, event: Event) {
+        match event {
+            Event::Opened(open) => self.on_opened(open),
+            Event::Closed(error) => self.on_closed(error),
+            Event::Ended {
+                session,
+                keys,
+                error,
+            } => {
+                let cause = refusal(error)
+                    .unwrap_or_else(|| error!(Connection, "the broker ended the session"));
+                self.forget_session_id(session);
+                for key in keys {
+                    self.on_gone(key.into(), Some(cause.clone()));
+                }
+            }
+            Event::AttachRequested { link, .. } => {
+                let refusal = Condition::new(condition::NOT_ALLOWED, "a client takes no links");
+                self.connection.refuse(link, refusal);
+            }
+            Event::Attached { key, attach } => self.on_attached(key.into(), attach),
+            Event::Detached { link, key, detach } => {
+                self.connection.detach(link, detach.closed, None);
+                self.on_gone(key.into(), refusal(detach.error.as_deref()));
+            }
+            Event::Flow { key } => self.touch(key.into()),
+            Event::WindowOpened => self.touched.extend(self.keys()),
+            Event::Oversized { key, .. } => {
+                if let Key::Consumer(index) = key.into() {
+                    let cause = error!(
+                        Protocol,
+                        "the broker sent a message past the limit of {MAX_MESSAGE_SIZE} bytes"
+                    );
+                    self.consumers[index].link.fail(&mut self.connection, cause);
+                }
+            }
+            Event::Settled(state) => self.on_settled(state),
+            Event::Delivery(_) => {}
+        }
+    }
+
+    fn on_opened(&mut self, open: &Open) {
+        // Such an open only makes way for a close that tells the cause.
+        if open
+            .properties
+            .get("amqp:connection-establishment-failed")
+            .is_some()
+        {
+            return;
+        }
+        let product = open.properties.get("product").and_then(Value::as_str);
+        self.broker = Broker {
+            has_opened: true,
+            product: product.unwrap_or_default().into(),
+            capabilities: open.offered_capabilities.clone(),
+        };
+        self.phase = Phase::Open;
+    }
+
+    fn on_closed(&mut self, error: Option<&Condition>) {
+        const BY_BROKER: &str = "the broker closed the connection";
+        let was_asked_for = self.connection.is_closed();
+        self.connection.close(None);
+        match error {
+            Some(error) => self.lose(error.to_error(ErrorKind::Connection).context(BY_BROKER)),
+            None if was_asked_for => self.end(closed("client")),
+            None => self.lose(error!(Connection, "{BY_BROKER}")),
+        }
+    }
+
+    fn on_attached(&mut self, key: Key, attach: &Attach) {
+        let is_refusal = match attach.role {
+            Role::Sender => attach.source.is_none(),
+            Role::Receiver => attach.target.is_none(),
+        };
+        if is_refusal {
+            return;
+        }
+        match key {
+            Key::Producer(index) => self.producers[index].on_attached(attach),
+            Key::Consumer(index) => self.consumers[index].on_attached(&mut self.connection, attach),
+            Key::Coordinator(index) => self.transaction(index).link.stage = Stage::Attached,
+        }
+        self.touch(key);
+    }
+
+    fn on_settled(&mut self, state: &DeliveryState) {
+        while let Some(settlement) = self.connection.next_settlement() {
+            let (key, token) = (settlement.key.into(), settlement.token);
+            match key {
+                Key::Producer(index) => self.on_send_settled(index, token, state),
+                Key::Coordinator(index) => self.on_control_settled(index, token, state),
+                Key::Consumer(_) => {}
+            }
+            self.touch(key);
+        }
+    }
+
+    /// A link is gone: at our wish if there is no `cause`, or else for no reason that was given.
+    pub(super) fn on_gone(&mut self, key: Key, cause: Option<Error>) {
+        match key {
+            Key::Producer(index) => {
+                let cause = self.producers[index].link.end(cause);
+                self.fail_sends(index, &cause, &cause);
+            }
+            Key::Consumer(index) => self.on_consumer_gone(index, cause),
+            Key::Coordinator(index) => self.on_coordinator_gone(index, cause),
+        }
+        self.touch(key);
+    }
+}
+
+fn refusal(condition: Option<&Condition>) -> Option<Error> {
+    condition.map(|condition| condition.to_error(ErrorKind::Rejected))
+}

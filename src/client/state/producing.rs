@@ -1,0 +1,469 @@
+//! Sending: into the window, on to the broker as credit allows, and the outcomes.
+
+use std::time::{Duration, Instant};
+
+use super::attachment::{Key, Stage, capabilities};
+use super::producer::{Pending, ProducerState, Settings};
+use super::{DELAYED_DELIVERY, PATROL_INTERVAL, State};
+use crate::amqp::{
+    Attach, DeliveryState, Outcome, Payload, Role, SEND_UNSETTLED, Source, Target,
+    TargetOrCoordinator, Transmission, Value, code,
+};
+use crate::config::{Options, Scope, WhenFull};
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::message::{
+    Destination, DestinationKind, Message, Overrides, Stamp, StampOptions, Stamper, generated_id,
+};
+
+/// How long a broker that cannot say "full" may withhold credit before `when_full=fail` applies.
+const FULL_GRACE: Duration = Duration::from_millis(250);
+const MAX_UNREAD_OUTCOMES: usize = 1_000_000;
+
+/// Who learns how a send ended. In a transaction, so does the commit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Report {
+    /// The next flush or close, if it failed.
+    #[default]
+    Flush,
+    /// Its caller, who waits for it.
+    Caller,
+    /// Whoever takes the producer's outcomes.
+    Outcome,
+    Nobody,
+}
+
+/// How one message is sent.
+#[derive(Clone, Copy, Default)]
+pub struct SendOptions<'a> {
+    pub report: Report,
+    /// A session whose transaction it joins, in place of the producer's own.
+    pub transaction: Option<usize>,
+    pub overrides: Option<&'a Overrides>,
+}
+
+/// What a send stamped on its snapshot. Times are milliseconds since 1970.
+#[derive(Clone, Copy, Debug)]
+pub struct Receipt {
+    /// Its number on its producer, from 1.
+    pub sequence: u64,
+    /// When it was sent.
+    pub timestamp: i64,
+    /// When it expires; 0 is never.
+    pub expiration: i64,
+    /// When it may be delivered; 0 is at once.
+    pub delivery_time: i64,
+    /// Whether it is part of a transaction, whose commit reports its failure.
+    pub in_transaction: bool,
+    token: Option<[u8; 16]>,
+}
+
+impl Receipt {
+    /// The id that the send gave it, unless the message had its own.
+    pub fn generated_id(&self) -> Option<String> {
+        let id = self.generated_id_bytes()?;
+        Some(id.map(char::from).iter().collect())
+    }
+
+    #[inline]
+    pub(crate) fn generated_id_bytes(&self) -> Option<[u8; 35]> {
+        self.token.as_ref().map(generated_id)
+    }
+}
+
+/// How a pipelined send ended.
+#[derive(Clone, Debug)]
+pub struct SendOutcome {
+    /// The sequence in its [`Receipt`].
+    pub sequence: u64,
+    /// Whether the broker accepted it.
+    pub result: Result<()>,
+    /// The message's `correlation_key`.
+    pub correlation_key: Option<Value>,
+}
+
+#[inline(always)]
+fn token(nonce: u64, number: u64) -> [u8; 16] {
+    (u128::from(nonce) << 64 | u128::from(number)).to_be_bytes()
+}
+
+impl State {
+    /// Starts to attach a producer. Without a destination, the link holds a new temporary queue.
+    pub fn open_producer(
+        &mut self,
+        session: usize,
+        destination: Option<&Destination>,
+        options: &Options,
+        host_name: impl FnOnce() -> String,
+    ) -> Result<usize> {
+        let options = self.child_options(session, options, Scope::Producer)?;
+        let unnamed = Destination::new(DestinationKind::TemporaryQueue, "new")?;
+        let addressed = destination.unwrap_or(&unnamed);
+        let stamper = Stamper::new(addressed, self.stamp_options(&options, host_name)?)?;
+        let mut target = Target {
+            address: destination.map(|destination| destination.name().into()),
+            capabilities: capabilities(addressed, &options)?,
+            ..Target::default()
+        };
+        if destination.is_none() {
+            let policy = Value::described(code::DELETE_ON_CLOSE, Value::List(Vec::new()));
+            target.dynamic = true;
+            target.expiry_policy = Some("link-detach".into());
+            target
+                .dynamic_node_properties
+                .push("lifetime-policy", policy);
+        }
+        let settings = Settings {
+            max_count: options.send_window().max(1) as usize,
+            max_bytes: options.send_window_bytes().max(1),
+            send_timeout: options.send_timeout(),
+            fails_when_full: options.when_full() == WhenFull::Fail,
+            reports_outcomes: options.report_outcomes(),
+            stamps_transaction_id: options.stamp_transaction_id(),
+        };
+        let address = target.address.clone().unwrap_or_default();
+        let mut attach = Attach {
+            role: Role::Sender,
+            snd_settle_mode: Some(SEND_UNSETTLED),
+            source: Some(Source::default()),
+            target: Some(TargetOrCoordinator::Target(target)),
+            ..Attach::default()
+        };
+        attach.properties.push("ferrymq:tokens", Value::Bool(true));
+        if settings.fails_when_full {
+            attach
+                .properties
+                .push("ferrymq:when-full", Value::String("fail".into()));
+        }
+        let key = Key::Producer(self.producers.vacant_key());
+        let link = self.attach(session, key, attach, &options)?;
+        let mut producer = ProducerState::new(link, address, settings, stamper);
+        producer.transaction = self.sessions[session].transaction.as_ref().map(|_| session);
+        Ok(self.producers.insert(producer))
+    }
+
+    fn stamp_options(
+        &self,
+        options: &Options,
+        host_name: impl FnOnce() -> String,
+    ) -> Result<StampOptions> {
+        let milliseconds = |duration: &Duration| duration.as_millis() as i64;
+        let no_service = || {
+            error!(
+                InvalidArgument,
+                "stamp_sender_service needs the client's option service"
+            )
+        };
+        let service = || options.service().cloned().ok_or_else(no_service);
+        Ok(StampOptions {
+            ttl: options.ttl().map(milliseconds),
+            priority: options.priority().copied(),
+            reliability: options.reliability().copied(),
+            delivery_delay: options.delivery_delay().map(milliseconds),
+            sender_id: options.stamp_sender_id().then(|| self.name.clone()),
+            sender_host: options.stamp_sender_host().then(host_name),
+            sender_service: options.stamp_sender_service().then(service).transpose()?,
+            sequence_numbers: options.stamp_sequence_number(),
+            reply_prefix: self.reply_prefix.clone(),
+        })
+    }
+
+    /// The name of a producer's destination.
+    pub fn address(&self, index: usize) -> Result<&str> {
+        let producer = &self.producers[index];
+        producer.link.check().map(|()| producer.address.as_str())
+    }
+
+    /// Stamps a snapshot and sends it, or keeps it until there is credit. It needs `Want::Room`.
+    #[inline(always)]
+    pub fn post(
+        &mut self,
+        index: usize,
+        message: &Message,
+        options: SendOptions,
+    ) -> Result<Receipt> {
+        let producer = &self.producers[index];
+        producer.link.check()?;
+        let transaction = options.transaction.or(producer.transaction);
+        let unit_of_work = match transaction {
+            Some(session) => self.unit_of_work(session)?,
+            None => self.last_number + 1,
+        };
+        let number = self.next_number();
+        let producer = &mut self.producers[index];
+        let report = match options.report {
+            Report::Caller if transaction.is_some() => Report::Nobody,
+            Report::Flush if producer.settings.reports_outcomes => Report::Outcome,
+            asked_for => asked_for,
+        };
+        if report == Report::Outcome && producer.outcomes.len() >= MAX_UNREAD_OUTCOMES {
+            return Err(error!(
+                IllegalState,
+                "the limit of {MAX_UNREAD_OUTCOMES} unread outcomes is reached"
+            ));
+        }
+        let transaction_id = (producer.settings.stamps_transaction_id)
+            .then(|| format!("{:016x}{unit_of_work:016x}", self.nonce));
+        let token = token(self.nonce, number);
+        let stamp = Stamp {
+            now: (self.clock)(),
+            token: &token,
+            transaction_id: transaction_id.as_deref(),
+            overrides: options.overrides,
+        };
+        let (head, snapshot) = producer
+            .heads
+            .push(|out| producer.stamper.snapshot(message, &stamp, out));
+        let snapshot = snapshot?;
+        let size =
+            producer.heads.get(head).len() + snapshot.tail.as_ref().map_or(0, |tail| tail.len());
+        if size > producer.max_message_size || snapshot.delivery_time > stamp.now {
+            self.check_unusual(index, size, snapshot.delivery_time > stamp.now)?;
+        }
+        let producer = &mut self.producers[index];
+        let receipt = Receipt {
+            sequence: producer.next_sequence(),
+            timestamp: snapshot.timestamp,
+            expiration: snapshot.expiration,
+            delivery_time: snapshot.delivery_time,
+            in_transaction: transaction.is_some(),
+            token: snapshot.generated_id.then_some(token),
+        };
+        let key = message.local_key().filter(|_| report == Report::Outcome);
+        producer.window_bytes += size;
+        producer.window.push_back(Pending {
+            head,
+            tail: snapshot.tail,
+            size: size as u32,
+            number,
+            transaction: transaction.map(|session| session as u32),
+            report,
+            is_done: false,
+            correlation_key: key.cloned().map(Box::new),
+        });
+        if let Some(session) = transaction {
+            self.transaction(session).note_send();
+        }
+        self.is_urgent |= snapshot.ack_immediately;
+        self.transmit(index);
+        Ok(receipt)
+    }
+
+    #[cold]
+    fn check_unusual(&mut self, index: usize, size: usize, is_delayed: bool) -> Result<()> {
+        let producer = &mut self.producers[index];
+        let limit = producer.max_message_size;
+        let refusal = if size > limit {
+            error!(
+                InvalidArgument,
+                "the message has {size} bytes, and the broker's limit is {limit}"
+            )
+        } else if is_delayed && !self.broker.capabilities.contains(DELAYED_DELIVERY) {
+            error!(Unsupported, "the broker does not offer delayed delivery")
+        } else {
+            return Ok(());
+        };
+        producer.slide();
+        Err(refusal)
+    }
+
+    /// Gives the broker as much of the window as it has credit for.
+    #[inline]
+    fn transmit(&mut self, index: usize) {
+        let producer = &mut self.producers[index];
+        while let Some(pending) = producer
+            .window
+            .get((producer.first_unsent - producer.first) as usize)
+        {
+            if !pending.is_done {
+                if !self.connection.can_send(producer.link.id) {
+                    return;
+                }
+                let session = pending
+                    .transaction
+                    .map(|session| &self.sessions[session as usize]);
+                let transmission = Transmission {
+                    tag: &token(self.nonce, pending.number),
+                    token: Some(producer.first_unsent),
+                    transaction: session.and_then(|session| session.transaction.as_ref()?.id()),
+                    payload: Payload {
+                        head: producer.heads.get(pending.head),
+                        tail: pending.tail.as_ref(),
+                    },
+                };
+                self.connection.send(producer.link.id, transmission);
+            }
+            producer.first_unsent += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn complete(&mut self, index: usize, sequence: u64, result: Result<(), &Error>) {
+        if let Some(session) = self.producers[index].complete(sequence, result) {
+            self.transaction(session).note_outcome(result);
+            self.touch(Key::Coordinator(session));
+        }
+    }
+
+    #[inline]
+    pub(super) fn on_send_settled(&mut self, index: usize, sequence: u64, state: &DeliveryState) {
+        match &state.outcome {
+            Some(Outcome::Accepted) => self.complete(index, sequence, Ok(())),
+            outcome => self.complete(index, sequence, Err(&refusal(outcome.as_ref()))),
+        }
+    }
+
+    /// Fails every send in the window: as in doubt if the broker has been given it.
+    pub(super) fn fail_sends(&mut self, index: usize, if_sent: &Error, if_unsent: &Error) {
+        let in_doubt = error!(
+            InDoubt,
+            "the message may or may not have been stored: {if_sent}"
+        );
+        let not_sent = if_unsent.clone().context("the message was not sent");
+        let producer = &self.producers[index];
+        let first_unsent = producer.first_unsent;
+        for sequence in producer.first..producer.next_sequence() {
+            let cause = if sequence < first_unsent {
+                &in_doubt
+            } else {
+                &not_sent
+            };
+            self.complete(index, sequence, Err(cause));
+        }
+        self.producers[index].slide();
+    }
+
+    /// Fails the sends of a transaction that the broker has not been given.
+    pub(super) fn withdraw_sends(&mut self, session: usize) {
+        let cause = error!(RolledBack, "the message's transaction was rolled back");
+        let mut unsent = Vec::new();
+        for (index, producer) in &self.producers {
+            let window = (producer.first..).zip(&producer.window);
+            let ours = window.filter(|(sequence, pending)| {
+                *sequence >= producer.first_unsent && pending.transaction == Some(session as u32)
+            });
+            unsent.extend(ours.map(|(sequence, _)| (index, sequence)));
+        }
+        for (index, sequence) in unsent {
+            self.complete(index, sequence, Err(&cause));
+            self.touch(Key::Producer(index));
+        }
+    }
+
+    /// The outcome of a send whose caller waited for `Want::Confirmed`.
+    pub fn confirmation(&mut self, index: usize, sequence: u64) -> Result<()> {
+        let producer = &mut self.producers[index];
+        if producer.is_done(sequence) {
+            return producer.take_refusal(sequence).map_or(Ok(()), Err);
+        }
+        let failure = producer.link.check();
+        match self.abandon(index, sequence) {
+            true => failure,
+            false => failure.map_err(|cause| cause.context("the message may yet be stored")),
+        }
+    }
+
+    /// Its caller no longer waits for a send. True if that means that it will not be sent.
+    pub fn abandon(&mut self, index: usize, sequence: u64) -> bool {
+        let producer = &mut self.producers[index];
+        let is_unsent = sequence >= producer.first_unsent;
+        let Some(pending) = producer
+            .pending(sequence)
+            .filter(|p| p.report == Report::Caller)
+        else {
+            producer.take_refusal(sequence);
+            return false;
+        };
+        pending.report = Report::Nobody;
+        if is_unsent {
+            self.complete(index, sequence, Ok(()));
+            self.touch(Key::Producer(index));
+        }
+        is_unsent
+    }
+
+    /// The sequence of a producer's latest send.
+    pub fn last_sequence(&self, index: usize) -> u64 {
+        self.producers[index].next_sequence() - 1
+    }
+
+    /// The result of waiting for `Want::Flushed`.
+    pub fn flush_result(&mut self, index: usize) -> Result<()> {
+        let producer = &mut self.producers[index];
+        match producer.link.check() {
+            // The failures are for the close to report.
+            Err(closed) if closed.kind() == ErrorKind::Disposed => Err(closed),
+            _ => producer.take_failures(),
+        }
+    }
+
+    /// The result of waiting for `Want::Outcome`.
+    pub fn take_outcome(&mut self, index: usize) -> Result<SendOutcome> {
+        let producer = &mut self.producers[index];
+        let outcome = producer.outcomes.pop_front();
+        outcome.ok_or_else(|| {
+            producer
+                .link
+                .error
+                .clone()
+                .unwrap_or_else(|| super::closed("producer"))
+        })
+    }
+
+    pub(super) fn advance_producer(&mut self, index: usize) {
+        let Some(producer) = self.producers.get_mut(index) else {
+            return;
+        };
+        producer.slide();
+        if producer.link.is_closing && producer.window.is_empty() {
+            producer.link.detach(&mut self.connection);
+        }
+        match producer.link.stage {
+            Stage::Attached => self.transmit(index),
+            Stage::Gone if producer.link.is_orphan => _ = self.producers.remove(index),
+            _ => {}
+        }
+    }
+
+    pub(super) fn patrol_producer(&mut self, index: usize) -> Option<Instant> {
+        let (now, limit) = (self.now, self.options.request_timeout());
+        let producer = &mut self.producers[index];
+        let attaching = producer.link.patrol(&mut self.connection, now, limit);
+        if producer.window.is_empty() {
+            return attaching;
+        }
+        producer
+            .stalled
+            .take_if(|(first, _)| *first != producer.first);
+        let (_, since) = *producer.stalled.get_or_insert((producer.first, now));
+        let has_no_credit = producer.first_unsent == producer.first;
+        let patience = match producer.settings.send_timeout {
+            limit if has_no_credit && producer.settings.fails_when_full => limit.min(FULL_GRACE),
+            limit => limit,
+        };
+        if now >= since + patience {
+            let address = &producer.address;
+            let silent = error!(
+                Connection,
+                "no confirmation came within send_timeout ({patience:?})"
+            );
+            let full = error!(
+                Full,
+                "{address:?} is full: the broker took nothing for {patience:?}"
+            );
+            self.fail_sends(index, &silent, &full);
+            self.touch(Key::Producer(index));
+        }
+        Some(now + PATROL_INTERVAL)
+    }
+}
+
+#[cold]
+pub(super) fn refusal(outcome: Option<&Outcome>) -> Error {
+    match outcome {
+        Some(Outcome::Rejected(Some(condition))) => condition.to_error(ErrorKind::Rejected),
+        Some(Outcome::Rejected(None)) => error!(Rejected, "the broker rejected the message"),
+        Some(Outcome::Released) => error!(Rejected, "the broker could not route the message"),
+        Some(_) => error!(Rejected, "the broker did not accept the message"),
+        None => error!(InDoubt, "the broker settled the message without an outcome"),
+    }
+}

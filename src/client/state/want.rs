@@ -1,0 +1,83 @@
+//! What a caller can wait for.
+
+use super::{Phase, ReceiveOptions, State};
+use crate::error::Result;
+
+/// Something that belongs to a client, by index.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Child {
+    Session(usize),
+    Producer(usize),
+    Consumer(usize),
+}
+
+/// A want is also met when the call that waits for it would fail.
+#[derive(Clone, Copy, Debug)]
+pub enum Want {
+    Connected,
+    /// The client is closing, or has lost its connection.
+    Unusable,
+    /// Everything but the connection has closed.
+    Quiet,
+    Disconnected,
+    /// The broker has answered its opening, or a session's commit or rollback.
+    Ready(Child),
+    Closed(Child),
+    /// A producer's window has room, and the transaction named, if any, can take a send.
+    Room(usize, Option<usize>),
+    /// One send of a producer has its outcome.
+    Confirmed(usize, u64),
+    /// Every send of a producer up to this one has its outcome.
+    Flushed(usize, u64),
+    Outcome(usize),
+    Message(usize, ReceiveOptions),
+}
+
+impl State {
+    #[inline(always)]
+    pub fn is_met(&self, want: Want) -> bool {
+        let has_failed = |producer: usize| self.producers[producer].link.error.is_some();
+        match want {
+            Want::Room(index, transaction) => {
+                let producer = &self.producers[index];
+                let transaction = transaction.or(producer.transaction);
+                has_failed(index)
+                    || producer.has_room() && self.can_join(transaction)
+                    || transaction.is_some_and(|session| self.cannot_be_joined(session))
+            }
+            Want::Message(index, options) => self.can_receive(index, options),
+            Want::Confirmed(i, sequence) => has_failed(i) || self.producers[i].is_done(sequence),
+            Want::Flushed(i, last) => has_failed(i) || self.producers[i].is_done_through(last),
+            Want::Outcome(i) => has_failed(i) || !self.producers[i].outcomes.is_empty(),
+            Want::Connected => self.phase != Phase::Connecting || self.error.is_some(),
+            Want::Unusable => self.error.is_some(),
+            Want::Quiet => self.is_quiet(),
+            Want::Disconnected => self.has_ended(),
+            Want::Ready(Child::Producer(index)) => self.producers[index].link.is_answered(),
+            Want::Ready(Child::Consumer(index)) => self.consumers[index].link.is_answered(),
+            Want::Ready(Child::Session(index)) => self.is_session_ready(index),
+            Want::Closed(child) => self.has_closed(child),
+        }
+    }
+
+    fn is_quiet(&self) -> bool {
+        let mut sessions = self.sessions.iter();
+        sessions.all(|(index, _)| self.has_closed(Child::Session(index)))
+    }
+
+    /// Asks the broker for whatever an unmet want needs. Repeat it while the caller waits.
+    pub fn pursue(&mut self, want: Want) {
+        if let Want::Message(index, options) = want {
+            self.ask_for_message(index, options);
+        }
+    }
+
+    /// The result of what [`Want::Ready`] waited for.
+    pub fn readiness(&mut self, child: Child) -> Result<()> {
+        match child {
+            Child::Producer(index) => self.producers[index].link.check(),
+            Child::Consumer(index) => self.consumers[index].link.check(),
+            Child::Session(index) => self.session_result(index),
+        }
+    }
+}
