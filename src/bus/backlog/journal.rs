@@ -162,6 +162,7 @@ impl Backlog {
         (page.live, page.ready, page.persistent, page.stored) = (live, live, live, live);
         (page.logged, page.written, page.was_evicted) = (log.len, true, true);
         page.failures = log.failures;
+        slots(log.out & live).for_each(|slot| _ = page.count_failure(slot));
         shelf.bytes += page.bytes;
         self.bytes += page.bytes;
         let start = page.start();

@@ -159,7 +159,12 @@ impl Backlog {
         if page.ready == 0 && page.lane.band().is_some() {
             shelf.ready.insert(page.start(), key);
         }
-        page.ready |= 1 << ticket.position.slot();
+        let bit = 1 << ticket.position.slot();
+        page.ready |= bit;
+        if page.out & page.persistent & bit != 0 {
+            self.journal.mark(key, page);
+        }
+        page.out &= !bit;
     }
 
     /// Takes a ready message that is in memory. It stays queued until it is removed.
@@ -167,6 +172,10 @@ impl Backlog {
     pub fn take(&mut self, shelf: &mut Shelf, candidate: Candidate) -> Ticket {
         let (page, slot) = (&mut self.pages[candidate.page], candidate.position.slot());
         page.ready &= !(1 << slot);
+        page.out |= 1 << slot;
+        if page.persistent & (1 << slot) != 0 {
+            self.journal.mark(candidate.page, page);
+        }
         if page.ready == 0 {
             shelf.ready.remove(&page.start());
         }
@@ -186,7 +195,7 @@ impl Backlog {
         page.bytes -= weight;
         shelf.bytes -= weight;
         self.bytes -= weight;
-        page.failures.retain(|(at, _)| usize::from(*at) != slot);
+        page.forget_failures(slot);
         let entry = page.entries.get_mut(slot).and_then(Option::take);
         if entry.is_some() {
             self.cache.shrink(page, weight - SLOT_COST);
@@ -199,17 +208,9 @@ impl Backlog {
         entry
     }
 
-    /// Counts a failed delivery, and says how many there have been.
+    /// Counts a failed delivery of a message that is out, and says how many there have been.
     pub fn count_failure(&mut self, ticket: Ticket) -> u32 {
-        let (key, slot) = (ticket.page as usize, ticket.position.slot());
-        let page = &mut self.pages[key];
-        let count = page.failures_of(slot).saturating_add(1);
-        page.failures.retain(|(at, _)| usize::from(*at) != slot);
-        page.failures.push((slot as u8, count));
-        if page.persistent & (1 << slot) != 0 {
-            self.journal.mark(key, page);
-        }
-        count
+        self.pages[ticket.page as usize].count_failure(ticket.position.slot())
     }
 
     /// A message and its count of failed deliveries, if it is in memory.

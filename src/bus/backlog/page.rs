@@ -137,6 +137,8 @@ pub struct Page {
     pub live: Mask,
     /// Those that can be handed out.
     pub ready: Mask,
+    /// Those that consumers have. A crash counts as a failed delivery of them.
+    pub out: Mask,
     /// Those that outlive a restart.
     pub persistent: Mask,
     /// Those that the store is known to have.
@@ -170,6 +172,7 @@ impl Page {
             entries: Vec::new(),
             live: 0,
             ready: 0,
+            out: 0,
             persistent: 0,
             stored: 0,
             leaving: 0,
@@ -207,6 +210,19 @@ impl Page {
     pub fn cost(&self) -> u64 {
         let spent_slots = self.entries.len() as u64 - u64::from(self.live.count_ones());
         PAGE_COST + self.bytes + spent_slots * SLOT_COST
+    }
+
+    /// Counts a failed delivery, and says how many there have been.
+    pub fn count_failure(&mut self, slot: usize) -> u32 {
+        let count = self.failures_of(slot).saturating_add(1);
+        self.forget_failures(slot);
+        self.failures.push((slot as u8, count));
+        count
+    }
+
+    #[inline]
+    pub fn forget_failures(&mut self, slot: usize) {
+        self.failures.retain(|(at, _)| usize::from(*at) != slot);
     }
 
     #[inline]

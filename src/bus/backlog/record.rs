@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! log     = lane:u64 name_length:u16 queue_name record*
-//! record  = stored:u128 persistent:u128 added:u128 count:u8 (slot:u8 failures:u32)* message*
+//! record  = stored:u128 persistent:u128 out:u128 added:u128 count:u8 failure* message*
+//! failure = slot:u8 failed_deliveries:u32
 //! message = grouped:u8 expires:u64 head_length:u32 tail_length:u32 head tail
 //! ```
 //!
@@ -23,6 +24,7 @@ pub struct Replayed {
     pub(super) lane: Lane,
     pub(super) stored: Mask,
     pub(super) persistent: Mask,
+    pub(super) out: Mask,
     pub(super) failures: Vec<(u8, u32)>,
     /// A message for each bit of `stored`.
     pub(super) entries: Vec<Option<Entry>>,
@@ -42,6 +44,7 @@ pub(super) fn encode(page: &Page, first: bool, stored: Mask, added: Mask) -> Vec
     }
     out.put_u128(stored);
     out.put_u128(page.persistent);
+    out.put_u128(page.out);
     out.put_u128(added);
     out.put_u8(page.failures.len() as u8);
     for &(slot, count) in &page.failures {
@@ -69,6 +72,7 @@ pub fn replay(log: Bytes) -> Result<Replayed> {
         lane: Lane(0),
         stored: 0,
         persistent: 0,
+        out: 0,
         failures: Vec::new(),
         entries: Vec::new(),
         len: log.len() as u64,
@@ -104,6 +108,7 @@ fn read_records(log: &Bytes, page: &mut Replayed) -> Result<(), TryGetError> {
     while !rest.is_empty() {
         page.stored = rest.try_get_u128()?;
         page.persistent = rest.try_get_u128()?;
+        page.out = rest.try_get_u128()?;
         let added = rest.try_get_u128()?;
         page.failures = (0..rest.try_get_u8()?)
             .map(|_| Ok((rest.try_get_u8()?, rest.try_get_u32()?)))

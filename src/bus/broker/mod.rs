@@ -47,6 +47,8 @@ pub struct Broker {
     now: Millis,
     /// Numbers temporary queues and transactions.
     last_id: u64,
+    /// Until it is configured or has a client, nothing expires, since the policies may yet change.
+    started: bool,
     /// Why the bus takes no more connections.
     stopped: Option<Condition>,
 
@@ -79,6 +81,7 @@ impl Broker {
             name: format!("{instance:016x}"),
             now: 0,
             last_id: 0,
+            started: false,
             stopped: None,
             peers: Peers::default(),
             containers: HashMap::new(),
@@ -103,7 +106,7 @@ impl Broker {
 
     /// Replaces the settings, for existing queues too.
     pub fn configure(&mut self, config: Config) {
-        self.config = config;
+        (self.config, self.started) = (config, true);
         let keys: Vec<usize> = self.queues.iter().map(|(key, _)| key).collect();
         for key in keys {
             let queue = &mut self.queues[key];
@@ -120,7 +123,9 @@ impl Broker {
         for key in std::mem::take(&mut self.unfinished) {
             self.stir(key);
         }
-        self.wake_pages();
+        if self.started {
+            self.wake_pages();
+        }
         while let Some(key) = self.stirred.pop() {
             self.tend(key);
         }
@@ -133,12 +138,12 @@ impl Broker {
 
     /// When [`Broker::run`] is next needed if nothing else happens.
     pub fn deadline(&self) -> Millis {
-        match self.stopped {
-            Some(_) => NEVER,
-            None if self.unfinished.is_empty() && self.stirred.is_empty() => {
-                self.backlog.next_wake_up()
-            }
-            None => self.now,
+        if !self.started || self.stopped.is_some() {
+            NEVER
+        } else if self.unfinished.is_empty() && self.stirred.is_empty() {
+            self.backlog.next_wake_up()
+        } else {
+            self.now
         }
     }
 

@@ -118,6 +118,7 @@ impl IndexMut<PeerId> for Peers {
 impl Broker {
     /// Adds a connection, for a user who has logged in or for nobody in particular.
     pub fn connect(&mut self, outbox: Outbox, user: Option<String>) -> PeerId {
+        self.started = true;
         let peers = &mut self.peers;
         peers.last_serial += 1;
         let id = PeerId {

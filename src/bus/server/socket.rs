@@ -241,8 +241,5 @@ fn feed(broker: &mut Broker, peer: PeerId, wire: &mut Wire) -> Result<()> {
 }
 
 fn report(from: SocketAddr, cause: &Error) {
-    tracing::info!(
-        "the connection from {from} ended: {}",
-        cause.message().escape_debug()
-    );
+    tracing::info!("the connection from {from} ended: {}", cause.message());
 }

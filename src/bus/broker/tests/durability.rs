@@ -120,6 +120,38 @@ fn a_restart_keeps_order_counts_delays_and_dead_letters() {
 }
 
 #[test]
+fn a_crash_counts_as_a_failed_delivery_of_what_was_out() {
+    on_disk("", |rig| {
+        rig.fill("q", (0..3).map(message));
+        let consumer = rig.consumer(source("q"), 2);
+        let got = rig.take(consumer);
+        rig.wait(10);
+        rig.answer(&got[1..], Outcome::Released);
+        rig.wait(10);
+        rig.crash();
+        assert_eq!(
+            Vec::from_iter(rig.empty("q").iter().map(Got::count)),
+            [1, 0, 0]
+        );
+    });
+}
+
+#[test]
+fn what_expired_while_the_bus_was_down_follows_the_configured_policy() {
+    on_disk(
+        "[[queue]]\nname = 'q'\ndead_letter_queue = 'failed'",
+        |rig| {
+            let mut expiring = with(0, |message| message.set_expiration(START as i64 + 500));
+            expiring.set_dead_letter_eligible(true).unwrap();
+            rig.fill("q", [expiring]);
+            rig.now += 1000;
+            rig.crash();
+            assert_eq!(numbers(&rig.empty("failed")), [0]);
+        },
+    );
+}
+
+#[test]
 fn a_detach_is_answered_once_its_acknowledgements_are_stored() {
     on_disk("", |rig| {
         rig.fill("q", [message(0)]);

@@ -217,10 +217,16 @@ impl Rig {
     /// Starts again from what is on disk.
     pub fn crash(&mut self) {
         self.broker = Broker::new(self.now, self.disk.is_some());
-        self.broker.configure(self.config.clone());
+        self.broker.set_time(self.now);
         if let Some(disk) = &mut self.disk {
             self.broker.recover(disk).unwrap();
         }
+        // A host's threads start before anybody can configure it.
+        self.broker.run();
+        while self.disk.is_some() && self.broker.batch_due() <= self.now {
+            self.sync();
+        }
+        self.broker.configure(self.config.clone());
         (self.clients, self.ends) = Default::default();
         self.connect();
     }
