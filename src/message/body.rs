@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::datum::check_text;
+use super::quick::append;
 use super::run::Run;
 use super::slots::Slot;
 use super::wire::JAVA_OBJECT;
@@ -71,7 +72,7 @@ impl Body {
         ];
         match (self.form, self.content.len()) {
             (Form::Null, _) => out.extend_from_slice(&start[..4]),
-            (_, 0..=255) => out.extend_from_slice(&start),
+            (_, 0..=255) => append(out, [&start]),
             (_, len) => {
                 out.extend_from_slice(&start[..3]);
                 out.put_length(code8, len);
@@ -127,12 +128,6 @@ impl Message {
             }
             (body, _) => body,
         })
-    }
-
-    /// The body's type, even of a malformed message, which has none.
-    #[inline]
-    pub(crate) fn body_kind(&self) -> BodyType {
-        self.body.kind
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use uuid::Uuid;
 
+use super::quick::append;
 use super::{Destination, check_size};
 use crate::amqp::{Described, MAX_DEPTH, Reader, Token, Value, Writer, code};
 use crate::error::{Error, Result, error};
@@ -23,14 +24,6 @@ impl<'a> Datum<'a> {
     /// The null value.
     pub const NULL: Self = Self::Scalar(Token::Null);
 
-    /// An integer of no stated width: an int where it fits, else a long, so that Java can read
-    /// it either way.
-    #[inline(always)]
-    pub fn narrowest(number: i64) -> Self {
-        Self::Scalar(i32::try_from(number).map_or(Token::Long(number), Token::Int))
-    }
-
-    #[inline(always)]
     pub(crate) fn decode(encoded: &'a [u8]) -> Result<Self> {
         match Reader::new(encoded).token()? {
             token if is_nested(token) => Reader::new(encoded).value().map(Self::Owned),
@@ -101,6 +94,14 @@ impl<'a> Datum<'a> {
 
 #[inline(always)]
 pub(super) fn put_sized(out: &mut Vec<u8>, code8: u8, bytes: &[u8]) {
+    match u8::try_from(bytes.len()) {
+        Ok(len) => append(out, [&[code8, len], bytes]),
+        Err(_) => put_long_run(out, code8, bytes),
+    }
+}
+
+#[inline(never)]
+fn put_long_run(out: &mut Vec<u8>, code8: u8, bytes: &[u8]) {
     out.put_length(code8, bytes.len());
     out.extend_from_slice(bytes);
 }

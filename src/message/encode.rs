@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use super::body::Form;
 use super::datum::{is_nested, put_sized};
+use super::quick::append;
 use super::run::Run;
 use super::slots::{SLOT_COUNT, Slot};
 use super::table::{Entry, entries};
@@ -178,7 +179,7 @@ impl Message {
 fn put_run(out: &mut Vec<u8>, run: &Run) -> Option<Bytes> {
     let shared = run.shared();
     if shared.is_none() {
-        out.extend_from_slice(run);
+        append(out, [run]);
     }
     shared
 }
@@ -191,10 +192,16 @@ pub(super) fn put_map(out: &mut Vec<u8>, descriptor: u64, entries: &[u8], count:
     }
     if entries.len() < 255 && count < 128 {
         let (size, count) = (entries.len() as u8 + 1, count as u8 * 2);
-        out.extend_from_slice(&[DESCRIBED, SMALL_ULONG, descriptor as u8, MAP8, size, count]);
+        append(
+            out,
+            [
+                &[DESCRIBED, SMALL_ULONG, descriptor as u8, MAP8, size, count],
+                entries,
+            ],
+        );
     } else {
         out.put_descriptor(descriptor);
         out.put_compound_header(MAP8, count * 2, entries.len());
+        out.extend_from_slice(entries);
     }
-    out.extend_from_slice(entries);
 }

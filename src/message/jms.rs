@@ -3,7 +3,8 @@
 use uuid::Uuid;
 
 use super::dump::quoted;
-use super::{Datum, Field, Message, QualifiedName};
+use super::slots::Slot;
+use super::{Datum, Field, Message, Plain, QualifiedName};
 use crate::amqp::{Token, Value};
 use crate::error::{Result, error};
 
@@ -13,13 +14,9 @@ const BINARY: &str = "ID:AMQP_BINARY:";
 const STRING: &str = "ID:AMQP_STRING:";
 const NO_PREFIX: &str = "ID:AMQP_NO_PREFIX:";
 
-/// The properties of the specification that are views of fields.
-const JMSX: [&str; 4] = [
-    "JMSXUserID",
-    "JMSXGroupID",
-    "JMSXGroupSeq",
-    "JMSXDeliveryCount",
-];
+/// The properties of the specification that can be set, and are views of fields.
+const JMSX: [&str; 3] = ["JMSXUserID", "JMSXGroupID", "JMSXGroupSeq"];
+const DELIVERY_COUNT: &str = "JMSXDeliveryCount";
 
 const RESERVED_WORDS: [&str; 11] = [
     "NULL", "TRUE", "FALSE", "NOT", "AND", "OR", "BETWEEN", "LIKE", "IN", "IS", "ESCAPE",
@@ -65,6 +62,12 @@ pub(super) fn id_to_jms(id: Datum<'_>, must_have_prefix: bool) -> Datum<'_> {
         .into()
 }
 
+/// Whether a string id is sure to be its own `JMSMessageID`.
+#[inline(always)]
+pub(crate) fn is_plain_jms_id(id: &[u8]) -> bool {
+    id.starts_with(b"ID:") && !id.starts_with(b"ID:AMQP_")
+}
+
 /// The id that a JMS string stands for.
 pub(super) fn id_from_jms(text: &str) -> Result<Datum<'_>> {
     let id = if let Some(uuid) = text.strip_prefix(UUID) {
@@ -97,15 +100,28 @@ fn jmsx(name: &str) -> Option<&'static QualifiedName> {
     JMSX.contains(&name).then(|| QualifiedName::find(name))?
 }
 
+static IS_WORD_BYTE: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
+#[inline]
+fn is_reserved(name: &[u8]) -> bool {
+    RESERVED_WORDS
+        .iter()
+        .any(|word| word.as_bytes().eq_ignore_ascii_case(name))
+}
+
 /// Refuses a name that is not an identifier of the selector language.
 fn check_name(name: &str) -> Result<()> {
     let starts = |c: char| c.is_alphabetic() || c == '_' || c == '$';
     let fault = if !name.starts_with(starts) || !name.chars().all(|c| starts(c) || c.is_numeric()) {
         "it must be a Java identifier"
-    } else if RESERVED_WORDS
-        .iter()
-        .any(|word| word.eq_ignore_ascii_case(name))
-    {
+    } else if is_reserved(name.as_bytes()) {
         "it is a word of the selector language"
     } else if name.starts_with("JMS") && !name[3..].starts_with(['X', '_']) {
         "names that start with JMS belong to header fields"
@@ -120,27 +136,38 @@ fn check_name(name: &str) -> Result<()> {
 }
 
 impl Message {
-    /// The fields that are set and that JMS shows as properties, `JMSXDeliveryCount` of a received
-    /// message among them.
-    pub(crate) fn jms_field_properties(&self) -> Result<Vec<(&'static str, Datum<'_>)>> {
+    /// Visits the fields that are set and that JMS shows as properties, `JMSXDeliveryCount` of a
+    /// received message among them.
+    #[inline]
+    pub(crate) fn visit_jms_fields<'a>(
+        &'a self,
+        mut visit: impl FnMut(&'static str, Datum<'a>) -> Result<()>,
+    ) -> Result<()> {
         self.readable()?;
-        let view = self.view();
-        let mut found = Vec::new();
-        for name in JMSX.into_iter().filter_map(QualifiedName::find) {
-            if name.field != Field::RedeliveryCount || self.state.received {
-                found.extend(name.read(&view)?.map(|value| (name.name, value)));
+        if self.state.received {
+            let count = self.header.delivery_count.saturating_add(1);
+            visit(
+                DELIVERY_COUNT,
+                i32::try_from(count).unwrap_or(i32::MAX).into(),
+            )?;
+        }
+        let slots = Slot::UserId.bit() | Slot::GroupId.bit() | Slot::GroupSequence.bit();
+        if self.slots.index.present & slots != 0 {
+            for name in JMSX.into_iter().filter_map(QualifiedName::find) {
+                name.read(&self.view())?
+                    .map_or(Ok(()), |value| visit(name.name, value))?;
             }
         }
         if !self.annotations.is_empty() {
             for (_, key, property) in Field::mirrored() {
-                if let Some(value) = view.annotations.get(key.as_bytes())?
+                if let Some(value) = self.annotations.entries().get(key.as_bytes())?
                     && !self.properties.has(property)?
                 {
-                    found.push((property, Datum::decode(value)?));
+                    visit(property, Datum::decode(value)?)?;
                 }
             }
         }
-        Ok(found)
+        Ok(())
     }
 
     /// A property as JMS sees it: the `JMSX` names and a few fields are there too.
@@ -148,19 +175,21 @@ impl Message {
         if let Some(value) = self.property(name)? {
             return Ok(Some(value));
         }
-        let field = self
-            .jms_field_properties()?
-            .into_iter()
-            .find(|(known, _)| *known == name);
-        field.map(|(_, value)| value.into_value()).transpose()
+        let mut found = None;
+        self.visit_jms_fields(|known, value| {
+            found = found.take().or((known == name).then_some(value));
+            Ok(())
+        })?;
+        found.map(Datum::into_value).transpose()
     }
 
     /// A copy of every property that JMS sees.
     pub fn jms_properties(&self) -> Result<Vec<(String, Value)>> {
         let mut all = self.properties()?;
-        for (name, value) in self.jms_field_properties()? {
+        self.visit_jms_fields(|name, value| {
             all.push((name.to_owned(), value.into_value()?));
-        }
+            Ok(())
+        })?;
         Ok(all)
     }
 
@@ -189,14 +218,26 @@ impl Message {
         }
         match jmsx(name) {
             // Code that copies every property of a received message must not fail on this one.
-            Some(count) if count.field == Field::RedeliveryCount => self.writable(),
+            _ if name == DELIVERY_COUNT => self.writable(),
             Some(qualified) => qualified.write(self, value),
             None => self.set_property(name, value),
         }
     }
 
+    /// As [`Self::set_jms_property`], but quick for a new name that is plainly allowed.
+    #[inline(always)]
+    pub(crate) fn write_plain_jms_property(&mut self, name: &[u8], value: Plain<'_>) -> Result<()> {
+        let is_identifier = name.first().is_some_and(u8::is_ascii_alphabetic)
+            && name.iter().all(|byte| IS_WORD_BYTE[usize::from(*byte)]);
+        let is_special = name.starts_with(b"JMS") || is_reserved(name);
+        if is_identifier && !is_special && self.add_plain_property(name, value) {
+            return Ok(());
+        }
+        self.write_jms_property(name, value.into())
+    }
+
     /// As [`Self::set_jms_property`], with a name that is not yet checked to be UTF-8.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn write_jms_property(&mut self, name: &[u8], value: Datum<'_>) -> Result<()> {
         let name = str::from_utf8(name);
         let name = name.map_err(|cause| {

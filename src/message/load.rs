@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::body::Form;
 use super::datum::text;
+use super::quick::append;
 use super::run::{Run, share};
 use super::slots::{SLOT_COUNT, Slot};
 use super::table::entries;
@@ -82,7 +83,8 @@ impl Message {
     pub(crate) fn load(&mut self, payload: Payload<'_>, arrival: Arrival<'_>) {
         self.reset();
         let mut fill = || {
-            let sections = Sections::parse(payload)?;
+            let mut sections = Sections::unread(payload);
+            sections.read()?;
             self.state.deadline = sections.expiry(arrival.receive_timestamp).unwrap_or(0);
             self.fill(&sections)
         };
@@ -145,7 +147,7 @@ impl Message {
         let Payload { head, tail } = sections.payload;
         self.header = sections.header;
         self.slots.index = sections.index;
-        self.slots.list.extend_from_slice(sections.list);
+        append(&mut self.slots.list, [sections.list]);
         self.properties
             .fill(sections.properties.bytes, sections.properties.count, tail);
         if sections.has_delivery_annotations() {

@@ -2,10 +2,33 @@
 
 use super::datum::{check_text, is_nested};
 use super::dump::quoted;
-use super::table::{Table, entries};
-use super::{Datum, Message};
+use super::table::{Entry, Iter, Table, entries};
+use super::{Datum, Message, Plain};
 use crate::amqp::{Value, code, utf8};
 use crate::error::{Error, Result, error};
+
+/// See [`Message::encoded_properties`].
+pub(crate) struct Encoded<'a>(Iter<'a>);
+
+// Written out, as the adapters of the standard library are not inlined here.
+impl<'a> Iterator for Encoded<'a> {
+    type Item = Result<(&'a [u8], &'a [u8])>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            match self.0.next()? {
+                Ok(Entry { name: None, .. }) => {}
+                Ok(Entry {
+                    name: Some(name),
+                    value,
+                    ..
+                }) => return Some(Ok((name, value))),
+                Err(cause) => return Some(Err(cause)),
+            }
+        }
+    }
+}
 
 impl Message {
     /// A copy of a property, which can be present and null.
@@ -35,18 +58,9 @@ impl Message {
     /// The name and encoded value of each property. Names are not yet checked, and an entry whose
     /// key is not text, which the specification forbids, is passed over.
     #[inline(always)]
-    pub(crate) fn encoded_properties(
-        &self,
-    ) -> Result<impl Iterator<Item = Result<(&[u8], &[u8])>>> {
+    pub(crate) fn encoded_properties(&self) -> Result<Encoded<'_>> {
         self.readable()?;
-        Ok(entries(self.properties.wire()).filter_map(
-            #[inline(always)]
-            |entry| {
-                entry
-                    .map(|entry| Some((entry.name?, entry.value)))
-                    .transpose()
-            },
-        ))
+        Ok(Encoded(entries(self.properties.wire())))
     }
 
     /// How many properties there are.
@@ -74,11 +88,24 @@ impl Message {
     /// Adds or replaces a property. Its name is any string that is not empty.
     #[inline]
     pub fn set_property<'a>(&mut self, name: &str, value: impl Into<Datum<'a>>) -> Result<()> {
-        self.write_property(name.as_bytes(), &value.into())
+        let value = value.into();
+        match Plain::of(value.token()) {
+            Some(plain) => self.write_plain_property(name.as_bytes(), plain),
+            None => self.write_property(name.as_bytes(), &value),
+        }
+    }
+
+    /// As [`Self::write_property`], but quick for a new name.
+    #[inline(always)]
+    pub(crate) fn write_plain_property(&mut self, name: &[u8], value: Plain<'_>) -> Result<()> {
+        if self.add_plain_property(name, value) {
+            return Ok(());
+        }
+        self.write_property(name, &value.into())
     }
 
     /// As [`Self::set_property`], with a name that is checked here.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn write_property(&mut self, name: &[u8], value: &Datum<'_>) -> Result<()> {
         self.writable()?;
         self.state.has_nested_properties |= insert(&mut self.properties, name, value)?;
@@ -119,7 +146,6 @@ impl Message {
 }
 
 /// Checks and stores a property, and says whether its value is nested.
-#[inline(always)]
 fn insert(table: &mut Table, name: &[u8], value: &Datum<'_>) -> Result<bool> {
     if name.is_empty() {
         return Err(error!(
@@ -128,14 +154,8 @@ fn insert(table: &mut Table, name: &[u8], value: &Datum<'_>) -> Result<bool> {
         ));
     }
     check_text(name)
-        .and_then(
-            #[inline(always)]
-            |()| value.check(),
-        )
-        .and_then(
-            #[inline(always)]
-            |()| table.set(code::STRING8, name, value),
-        )
+        .and_then(|()| value.check())
+        .and_then(|()| table.set(code::STRING8, name, value))
         .map_err(|cause| in_property(name, cause))?;
     Ok(matches!(value, Datum::Owned(value) if is_nested(value.token())))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::quick::append;
 use crate::amqp::Payload;
 
 #[derive(Clone, Default)]
@@ -41,7 +42,7 @@ impl Run {
     #[inline(always)]
     pub fn append(&mut self, bytes: &[u8]) {
         if self.large.is_none() && self.small.len() + bytes.len() <= Payload::COPY_LIMIT {
-            self.small.extend_from_slice(bytes);
+            append(&mut self.small, [bytes]);
         } else {
             self.append_large(bytes);
         }

@@ -38,7 +38,15 @@ impl<'a> Sections<'a> {
     /// Finds the sections before the body. Values within them are checked as they are read.
     #[inline(always)]
     pub fn parse(payload: Payload<'a>) -> Result<Self> {
-        let mut sections = Self {
+        let mut sections = Self::unread(payload);
+        sections.read()?;
+        Ok(sections)
+    }
+
+    /// What [`Self::read`] fills in place, which saves a copy.
+    #[inline(always)]
+    pub(super) fn unread(payload: Payload<'a>) -> Self {
+        Self {
             payload,
             header: Header::absent(),
             index: Index::default(),
@@ -50,16 +58,58 @@ impl<'a> Sections<'a> {
             properties: Map::default(),
             envelope_end: 0,
             body_start: 0,
-        };
-        sections.read()?;
-        Ok(sections)
+        }
     }
 
-    fn read(&mut self) -> Result<()> {
-        let mut reader = Reader::new(self.payload.head);
-        let mut tail = self.payload.tail.map_or(&[][..], |tail| tail);
+    /// Takes the sections that are in the usual order and form, with no loop to dispatch them.
+    #[inline(always)]
+    pub(super) fn read(&mut self) -> Result<()> {
+        let Payload { head, tail } = self.payload;
+        let tail = tail.map_or(&[][..], |tail| tail);
+        let (first, tail) = if head.is_empty() {
+            (tail, head)
+        } else {
+            (head, tail)
+        };
+        let (mut reader, mut seen) = (Reader::new(first), 0);
+        self.read_if_next(HEADER, &mut reader, &mut seen)?;
+        self.read_if_next(DELIVERY_ANNOTATIONS, &mut reader, &mut seen)?;
+        self.envelope_end = first.len() - reader.rest().len();
+        self.read_if_next(MESSAGE_ANNOTATIONS, &mut reader, &mut seen)?;
+        self.read_if_next(PROPERTIES, &mut reader, &mut seen)?;
+        self.read_if_next(APPLICATION_PROPERTIES, &mut reader, &mut seen)?;
+        self.body_start = first.len() - reader.rest().len();
+        match reader.rest() {
+            [DESCRIBED, SMALL_ULONG, 0x75..=0x77, ..] => Ok(()),
+            _ => self.read_rest(reader, tail, seen),
+        }
+    }
+
+    #[inline(always)]
+    fn read_if_next(
+        &mut self,
+        descriptor: u64,
+        reader: &mut Reader<'a>,
+        seen: &mut u8,
+    ) -> Result<()> {
+        if let [DESCRIBED, SMALL_ULONG, next, rest @ ..] = reader.rest()
+            && u64::from(*next) == descriptor
+        {
+            *reader = Reader::new(rest);
+            *seen |= 1 << (descriptor - HEADER);
+            self.read_section(descriptor, reader)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn read_rest(
+        &mut self,
+        mut reader: Reader<'a>,
+        mut tail: &'a [u8],
+        mut seen: u8,
+    ) -> Result<()> {
         let size = self.payload.len();
-        let mut seen = 0_u8;
         loop {
             if reader.is_empty() {
                 reader = Reader::new(std::mem::take(&mut tail));
@@ -99,16 +149,28 @@ impl<'a> Sections<'a> {
             HEADER => self.header.read_list(reader, count)?,
             PROPERTIES => self.list = self.index.read(reader, count)?,
             MESSAGE_ANNOTATIONS => {
-                let map = walk(reader, count, |entry| {
-                    let name = entry.name.unwrap_or_default();
-                    self.has_other_annotations |= !self.header.absorb(name, entry.value);
-                });
-                self.annotations = map?.bytes;
+                let start = reader.rest();
+                let has_usual = count >= 2 && self.header.absorb_usual(reader);
+                match if has_usual { count - 2 } else { count } {
+                    0 => {}
+                    others => *reader = Reader::new(self.read_annotations(reader.rest(), others)?),
+                }
+                self.annotations = &start[..start.len() - reader.rest().len()];
             }
             DELIVERY_ANNOTATIONS => self.given = pass(reader, count, size)?,
             _ => self.properties = pass(reader, count, size)?,
         }
         Ok(())
+    }
+
+    /// Reads `count` message annotations, and gives what follows them.
+    #[inline(never)]
+    fn read_annotations(&mut self, mut rest: &'a [u8], count: u32) -> Result<&'a [u8]> {
+        for _ in 0..count {
+            let Entry { name, value, .. } = Entry::split(&mut rest)?;
+            self.has_other_annotations |= !self.header.absorb(name.unwrap_or_default(), value);
+        }
+        Ok(rest)
     }
 
     /// Every field and property, for a selector or for what has no method here.
@@ -187,7 +249,7 @@ impl<'a> Sections<'a> {
     }
 
     /// When it expires: its absolute expiry, or else its time to live counted from `arrival`.
-    #[inline]
+    #[inline(always)]
     pub fn expiry(&self, arrival: i64) -> Option<i64> {
         self.absolute_expiry()
             .or_else(|| Some(arrival.saturating_add(self.ttl()?)))
@@ -306,7 +368,13 @@ fn open(reader: &mut Reader<'_>, is_list: bool) -> Result<(u32, usize)> {
             *reader = Reader::new(rest);
             Ok(((count / 2).into(), usize::from(*size).saturating_sub(1)))
         }
-        _ => open_wide(reader, is_list),
+        _ => {
+            // A copy, so that the caller's reader can stay in registers.
+            let mut copy = *reader;
+            let opened = open_wide(&mut copy, is_list);
+            *reader = copy;
+            opened
+        }
     }
 }
 
@@ -343,31 +411,24 @@ fn pass<'a>(reader: &mut Reader<'a>, count: u32, size: usize) -> Result<Map<'a>>
                 count: count as usize,
             })
         }
-        _ => pass_by_count(reader, count),
+        _ => {
+            let (bytes, rest) = reader.rest().split_at(size_by_count(reader.rest(), count)?);
+            *reader = Reader::new(rest);
+            Ok(Map {
+                bytes,
+                count: count as usize,
+            })
+        }
     }
 }
 
 #[cold]
-fn pass_by_count<'a>(reader: &mut Reader<'a>, count: u32) -> Result<Map<'a>> {
-    walk(reader, count, |_| {})
-}
-
-#[inline(always)]
-fn walk<'a>(
-    reader: &mut Reader<'a>,
-    count: u32,
-    mut visit: impl FnMut(Entry<'a>),
-) -> Result<Map<'a>> {
-    let start = reader.rest();
-    let mut rest = start;
+fn size_by_count(bytes: &[u8], count: u32) -> Result<usize> {
+    let mut rest = bytes;
     for _ in 0..count {
-        visit(Entry::split(&mut rest)?);
+        Entry::split(&mut rest)?;
     }
-    *reader = Reader::new(rest);
-    Ok(Map {
-        bytes: &start[..start.len() - rest.len()],
-        count: count as usize,
-    })
+    Ok(bytes.len() - rest.len())
 }
 
 #[cold]

@@ -1,6 +1,7 @@
 //! The fields of the properties section, each kept encoded.
 
 use super::Datum;
+use super::quick::split_value;
 use crate::amqp::{Payload, Reader, Token, code};
 use crate::error::Result;
 
@@ -44,18 +45,56 @@ impl Index {
     #[inline(always)]
     pub fn read<'a>(&mut self, reader: &mut Reader<'a>, count: u32) -> Result<&'a [u8]> {
         let list = reader.rest();
-        for slot in 0..count as usize {
-            if let [code::NULL, rest @ ..] = reader.rest() {
-                *reader = Reader::new(rest);
-                continue;
-            }
-            if let Some(start) = self.starts.get_mut(slot) {
-                *start = (list.len() - reader.rest().len()) as u32;
-                self.present |= 1 << slot;
-            }
-            reader.skip()?;
+        let size = match self.read_plain(list, count) {
+            Some(size) => size,
+            None => self.read_any(list, count)?,
+        };
+        let (values, rest) = list.split_at(size);
+        *reader = Reader::new(rest);
+        Ok(values)
+    }
+
+    /// Indexes a list of only an id, an address and a time, as most senders write it.
+    #[inline(always)]
+    fn read_plain(&mut self, list: &[u8], count: u32) -> Option<usize> {
+        use code::{NULL, STRING8, TIMESTAMP};
+        let ([STRING8, id_len], 10) = (list.first_chunk()?, count) else {
+            return None;
+        };
+        let after_id = 2 + usize::from(*id_len);
+        let [NULL, STRING8, to_len] = list.get(after_id..)?.first_chunk()? else {
+            return None;
+        };
+        let time = after_id + 3 + usize::from(*to_len) + 6;
+        if list.get(time - 6..time + 9)?[..7] != [NULL, NULL, NULL, NULL, NULL, NULL, TIMESTAMP] {
+            return None;
         }
-        Ok(&list[..list.len() - reader.rest().len()])
+        self.starts[Slot::MessageId as usize] = 0;
+        self.starts[Slot::To as usize] = after_id as u32 + 1;
+        self.starts[Slot::CreationTime as usize] = time as u32;
+        self.present = Slot::MessageId.bit() | Slot::To.bit() | Slot::CreationTime.bit();
+        Some(time + 9)
+    }
+
+    #[inline(never)]
+    fn read_any(&mut self, list: &[u8], count: u32) -> Result<usize> {
+        let (mut rest, mut present) = (list, 0);
+        for slot in 0..SLOT_COUNT {
+            match rest {
+                _ if slot == count as usize => break,
+                [code::NULL, after @ ..] => rest = after,
+                _ => {
+                    self.starts[slot] = (list.len() - rest.len()) as u32;
+                    present |= 1 << slot;
+                    rest = split_value(rest)?.1;
+                }
+            }
+        }
+        for _ in SLOT_COUNT..count as usize {
+            rest = split_value(rest)?.1;
+        }
+        self.present = present;
+        Ok(list.len() - rest.len())
     }
 
     #[inline(always)]
@@ -71,8 +110,13 @@ impl Index {
 
     #[inline(always)]
     pub fn token<'a>(&self, list: &'a [u8], slot: Slot) -> Option<Token<'a>> {
-        Reader::new(self.from(list, slot as usize)?).token().ok()
+        first_token(self.from(list, slot as usize)?)
     }
+}
+
+#[inline(never)]
+fn first_token(encoded: &[u8]) -> Option<Token<'_>> {
+    Reader::new(encoded).token().ok()
 }
 
 #[derive(Clone, Default)]
@@ -94,7 +138,7 @@ impl Slots {
 
     #[inline(always)]
     pub fn encoded(&self, slot: usize) -> Option<&[u8]> {
-        Reader::new(self.index.from(&self.list, slot)?).skip().ok()
+        Some(split_value(self.index.from(&self.list, slot)?).ok()?.0)
     }
 
     #[inline(always)]

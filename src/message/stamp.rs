@@ -3,6 +3,8 @@
 use bytes::Bytes;
 
 use super::datum::{long, put_sized};
+use super::encode::put_map;
+use super::quick::append;
 use super::slots::Slot;
 use super::wire::{Header, REPLY_SUFFIX, hop_ttl};
 use super::{
@@ -52,7 +54,7 @@ pub(crate) struct Stamp<'a> {
 }
 
 /// What was sent, apart from the head. A time of 0 means none.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Snapshot {
     pub tail: Option<Bytes>,
     /// Whether the id is [`generated_id`] of the token, and not the message's own.
@@ -65,7 +67,7 @@ pub(crate) struct Snapshot {
 }
 
 /// `ID:` and the token in hex.
-#[inline]
+#[inline(always)]
 pub(crate) fn generated_id(token: &[u8; 16]) -> [u8; 35] {
     let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
     let mut id = [0; 35];
@@ -74,6 +76,15 @@ pub(crate) fn generated_id(token: &[u8; 16]) -> [u8; 35] {
         *pair = [digit(byte >> 4), digit(byte & 0xf)];
     }
     id
+}
+
+/// All that decides the header and annotations of a plain message.
+#[derive(Clone, Copy, PartialEq)]
+struct Shape {
+    reliability: Option<Reliability>,
+    priority: Option<u8>,
+    body_tag: Option<i8>,
+    is_jms: bool,
 }
 
 /// Encodes the messages of one producer.
@@ -87,6 +98,8 @@ pub(crate) struct Stamper {
     last_sequence_number: i64,
     /// The header and annotations of the last message that had no annotations of its own.
     prefix: (Option<Header>, Vec<u8>),
+    /// The shape of the message that `prefix` is for, if it was plain, and the reliability it got.
+    plain: Option<(Shape, Reliability)>,
     /// The slots from `user-id` to the code of `creation-time`, where only `to` is set.
     plain_slots: Vec<u8>,
 }
@@ -112,12 +125,56 @@ impl Stamper {
             to,
             last_sequence_number: 0,
             prefix: (None, Vec::new()),
+            plain: None,
         })
     }
 
     /// Appends the head of the message as it is to be sent; on an error, `out` is as it was.
     #[inline]
     pub fn snapshot(
+        &mut self,
+        message: &Message,
+        stamp: &Stamp<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<Snapshot> {
+        let shape = shape(message, stamp);
+        let Some((_, reliability)) = self.plain.filter(|(last, _)| Some(*last) == shape) else {
+            let snapshot = self.put_any(message, stamp, out)?;
+            let is_timeless = snapshot.expiration == 0 && snapshot.delivery_time == 0;
+            if let Some(shape) = shape.filter(|_| is_timeless && !self.annotates) {
+                self.plain = Some((shape, snapshot.reliability));
+            }
+            return Ok(snapshot);
+        };
+        let start = out.len();
+        let own_id = message
+            .slots
+            .encoded(Slot::MessageId as usize)
+            .filter(|_| stamp.overrides.is_none());
+        append(out, [&self.prefix.1]);
+        self.put_plain_list(own_id, stamp, out);
+        put_map(
+            out,
+            APPLICATION_PROPERTIES,
+            message.properties.wire(),
+            message.properties.count(),
+        );
+        let tail = message.put_body(out);
+        check_size(out.len() - start + tail.as_ref().map_or(0, Bytes::len))
+            .inspect_err(|_| out.truncate(start))?;
+        Ok(Snapshot {
+            tail,
+            generated_id: own_id.is_none(),
+            timestamp: stamp.now,
+            expiration: 0,
+            delivery_time: 0,
+            reliability,
+            ack_immediately: false,
+        })
+    }
+
+    #[inline(never)]
+    fn put_any(
         &mut self,
         message: &Message,
         stamp: &Stamp<'_>,
@@ -214,12 +271,13 @@ impl Stamper {
         {
             let (cached, prefix) = &mut self.prefix;
             if *cached != Some(header) {
+                (*cached, self.plain) = (None, None);
                 prefix.clear();
                 header.put_section(prefix);
                 message.put_annotations(&header, prefix)?;
                 *cached = Some(header);
             }
-            out.extend_from_slice(prefix);
+            append(out, [prefix]);
         } else {
             header.put_section(out);
             message.put_annotations(&header, out)?;
@@ -291,15 +349,31 @@ impl Stamper {
     #[inline(always)]
     fn put_plain_list(&self, own_id: Option<&[u8]>, stamp: &Stamp<'_>, out: &mut Vec<u8>) {
         const COUNT: usize = Slot::CreationTime as usize + 1;
-        let size = own_id.map_or(37, <[u8]>::len) + self.plain_slots.len() + 8;
-        out.put_descriptor(PROPERTIES);
-        out.put_compound_header(LIST8, COUNT, size);
-        match own_id {
-            Some(id) => out.extend_from_slice(id),
-            None => put_sized(out, STRING8, &generated_id(stamp.token)),
+        let mut generated = [STRING8; 37];
+        let id = own_id.unwrap_or_else(|| {
+            generated[1] = 35;
+            generated[2..].copy_from_slice(&generated_id(stamp.token));
+            &generated
+        });
+        let (time, size) = (
+            stamp.now.to_be_bytes(),
+            id.len() + self.plain_slots.len() + 8,
+        );
+        if size < 255 {
+            let start = [
+                DESCRIBED,
+                SMALL_ULONG,
+                PROPERTIES as u8,
+                LIST8,
+                size as u8 + 1,
+                COUNT as u8,
+            ];
+            append(out, [&start, id, &self.plain_slots, &time]);
+        } else {
+            out.put_descriptor(PROPERTIES);
+            out.put_compound_header(LIST8, COUNT, size);
+            out.extend([id, &self.plain_slots, &time].concat());
         }
-        out.extend_from_slice(&self.plain_slots);
-        out.extend_from_slice(&stamp.now.to_be_bytes());
     }
 
     /// Writes any properties section, and gives the timestamp in it.
@@ -337,6 +411,36 @@ impl Stamper {
         });
         timestamp
     }
+}
+
+/// The shape of a plain message: one with no times or annotations, and no slot but its id.
+#[inline(always)]
+fn shape(message: &Message, stamp: &Stamp<'_>) -> Option<Shape> {
+    let Message { header, state, .. } = message;
+    let is_plain = message.slots.index.present & !Slot::MessageId.bit() == 0
+        && message.annotations.is_empty()
+        && message.rare.is_none()
+        && message.body.kind != BodyType::Object
+        && (header.ttl, header.delivery_time, header.reply_kind) == (None, None, None)
+        && (state.deadline, state.has_nested_properties) == (0, false)
+        && stamp.transaction_id.is_none();
+    let (reliability, priority) = match stamp.overrides {
+        None => (header.reliability, header.priority),
+        Some(
+            jms @ Overrides {
+                ttl: 0,
+                delivery_delay: 0,
+                ..
+            },
+        ) => (Some(jms.reliability), Some(jms.priority)),
+        Some(_) => return None,
+    };
+    is_plain.then_some(Shape {
+        reliability,
+        priority,
+        body_tag: header.body_tag,
+        is_jms: stamp.overrides.is_some(),
+    })
 }
 
 #[inline]

@@ -7,8 +7,9 @@ use bytes::Bytes;
 use indexmap::IndexMap;
 
 use super::datum::put_sized;
+use super::quick::{append, split_value};
 use super::run::share;
-use super::{Datum, check_size};
+use super::{Datum, Plain, check_size, same_text};
 use crate::amqp::code::{STRING8, SYMBOL8};
 use crate::amqp::{Payload, Reader, Token};
 use crate::error::Result;
@@ -32,54 +33,87 @@ impl<'a> Entry<'a> {
     #[inline(always)]
     pub fn split(rest: &mut &'a [u8]) -> Result<Self> {
         let start = *rest;
-        let (name, mut reader) = match start {
+        let (name, after_key) = match start {
             [STRING8 | SYMBOL8, len, after @ ..] if after.len() >= usize::from(*len) => {
                 let (name, after) = after.split_at(usize::from(*len));
-                (Some(name), Reader::new(after))
+                (Some(name), after)
             }
             _ => unusual_key(start)?,
         };
-        let value = reader.skip()?;
-        *rest = reader.rest();
+        let value;
+        (value, *rest) = split_value(after_key)?;
         let whole = &start[..start.len() - rest.len()];
         Ok(Self { name, value, whole })
     }
 }
 
 #[cold]
-fn unusual_key(bytes: &[u8]) -> Result<(Option<&[u8]>, Reader<'_>)> {
-    let mut reader = Reader::new(bytes);
-    let name = match Reader::new(reader.skip()?).token()? {
-        Token::String(name) | Token::Symbol(name) => Some(name),
-        _ => None,
-    };
-    Ok((name, reader))
+fn unusual_key(bytes: &[u8]) -> Result<(Option<&[u8]>, &[u8])> {
+    let (key, rest) = split_value(bytes)?;
+    Ok(match Reader::new(key).token()? {
+        Token::String(name) | Token::Symbol(name) => (Some(name), rest),
+        _ => (None, rest),
+    })
 }
 
-/// The entries in `bytes`, ending after the first that is malformed.
+fn put_entry(out: &mut Vec<u8>, key_code: u8, name: &[u8], value: &Datum<'_>) {
+    put_sized(out, key_code, name);
+    value.put(out);
+}
+
+/// The entries in some bytes, ending after the first that is malformed.
+pub(super) struct Iter<'a>(&'a [u8]);
+
+impl<'a> Iterator for Iter<'a> {
+    type Item = Result<Entry<'a>>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let entry = Entry::split(&mut self.0);
+        if entry.is_err() {
+            self.0 = &[];
+        }
+        Some(entry)
+    }
+}
+
 #[inline(always)]
-pub(super) fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Result<Entry<'_>>> {
-    std::iter::from_fn(
-        #[inline(always)]
-        move || (!bytes.is_empty()).then(|| Entry::split(&mut bytes).inspect_err(|_| bytes = &[])),
-    )
+pub(super) fn entries(bytes: &[u8]) -> Iter<'_> {
+    Iter(bytes)
 }
 
 #[inline(always)]
 fn scan<'a>(mut bytes: &'a [u8], name: &[u8]) -> Result<Option<Entry<'a>>> {
     while !bytes.is_empty() {
         let entry = Entry::split(&mut bytes)?;
-        if entry.name.is_some_and(|key| same(key, name)) {
+        if entry.name.is_some_and(|key| same_text(key, name)) {
             return Ok(Some(entry));
         }
     }
     Ok(None)
 }
 
-// Names are short and mostly differ, so the last byte usually saves the call to `memcmp`.
+/// Bytes that start with the value under `name`, among entries that have short string keys.
 #[inline(always)]
-fn same(key: &[u8], name: &[u8]) -> bool {
-    key.len() == name.len() && key.last() == name.last() && key == name
+fn find_quickly<'a>(mut rest: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
+    while let [STRING8, len, after @ ..] = rest {
+        let (key, value) = after.split_at_checked(usize::from(*len))?;
+        if same_text(key, name) {
+            return Some(value);
+        }
+        rest = split_value(value).ok()?.1;
+    }
+    None
+}
+
+/// One bit of 64 that stands for a name.
+#[inline(always)]
+fn name_bit(name: &[u8]) -> u64 {
+    let end = |byte: Option<&u8>| usize::from(byte.copied().unwrap_or(0));
+    1 << ((end(name.first()) * 5 + end(name.last()) + name.len() * 9) % 64)
 }
 
 /// Entries to look names up in, wherever they are kept.
@@ -105,6 +139,8 @@ pub(super) struct Table {
     /// The entries unless they are large. Its capacity is kept for reuse.
     flat: Vec<u8>,
     count: usize,
+    /// The `name_bit` of at least every name, so that a new one seldom needs a scan.
+    names: u64,
     large: Option<Arc<Large>>,
 }
 
@@ -182,7 +218,7 @@ impl Table {
     #[inline(always)]
     pub fn clear(&mut self) {
         self.flat.clear();
-        self.count = 0;
+        (self.count, self.names) = (0, 0);
         if self.large.is_some() {
             self.large = None;
         }
@@ -218,11 +254,11 @@ impl Table {
     /// Fills an empty table, sharing `bytes` if they are large and lie within `source`.
     #[inline(always)]
     pub fn fill(&mut self, bytes: &[u8], count: usize, source: Option<&Bytes>) {
-        self.count = count;
+        (self.count, self.names) = (count, if count == 0 { 0 } else { u64::MAX });
         if count > SCAN_LIMIT || bytes.len() > Payload::COPY_LIMIT {
             self.fill_large(bytes, source);
         } else {
-            self.flat.extend_from_slice(bytes);
+            append(&mut self.flat, [bytes]);
         }
     }
 
@@ -232,14 +268,32 @@ impl Table {
         self.large = Large::new(shared.unwrap_or_else(|| Bytes::copy_from_slice(bytes)));
     }
 
-    /// Stores a checked value under a checked name, which is encoded with `key_code`.
+    /// As [`Entries::get`], but it may miss what is there.
     #[inline(always)]
+    pub fn find_quickly(&self, name: &[u8]) -> Option<&[u8]> {
+        find_quickly(&self.flat, name)
+    }
+
+    /// Adds an entry if it is plainly new and the table is small, and says whether it did.
+    #[inline(always)]
+    pub fn add_quickly(&mut self, name: &[u8], value: Plain<'_>) -> bool {
+        let bit = name_bit(name);
+        let is_small = self.large.is_none() && self.count < SCAN_LIMIT;
+        let added = self.names & bit == 0 && is_small && value.put_entry(name, &mut self.flat);
+        if added {
+            self.count += 1;
+            self.names |= bit;
+        }
+        added
+    }
+
+    /// Stores a checked value under a checked name, which is encoded with `key_code`.
     pub fn set(&mut self, key_code: u8, name: &[u8], value: &Datum<'_>) -> Result<()> {
+        self.names |= name_bit(name);
         if self.large.is_some() || scan(&self.flat, name)?.is_some() {
             return self.replace(key_code, name, Some(value));
         }
-        put_sized(&mut self.flat, key_code, name);
-        value.put(&mut self.flat);
+        put_entry(&mut self.flat, key_code, name, value);
         self.count += 1;
         self.index_if_large();
         Ok(())
@@ -258,8 +312,7 @@ impl Table {
     fn replace(&mut self, key_code: u8, name: &[u8], value: Option<&Datum<'_>>) -> Result<()> {
         let entry = value.map(|value| {
             let mut entry = Vec::new();
-            put_sized(&mut entry, key_code, name);
-            value.put(&mut entry);
+            put_entry(&mut entry, key_code, name, value);
             entry
         });
         if let Some(large) = &mut self.large {
@@ -279,7 +332,6 @@ impl Table {
         }))
     }
 
-    #[inline(always)]
     fn index_if_large(&mut self) {
         if self.count > SCAN_LIMIT || self.flat.len() > Payload::COPY_LIMIT {
             self.large = Large::new(std::mem::take(&mut self.flat).into());

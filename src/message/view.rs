@@ -52,16 +52,8 @@ impl Message {
     }
 
     /// As [`Self::get`], but borrowing. The text of an id is not yet checked.
-    #[inline(always)]
     pub(crate) fn read(&self, field: Field) -> Result<Option<Datum<'_>>> {
         self.readable()?;
-        if field == Field::Id {
-            let id = self
-                .slots
-                .index
-                .from(&self.slots.list, Slot::MessageId as usize);
-            return id.map(Datum::decode).transpose();
-        }
         self.view().read(field)
     }
 }

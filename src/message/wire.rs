@@ -81,10 +81,8 @@ impl Header {
 
     #[inline(always)]
     pub fn tag_body(&mut self, kind: BodyType) {
-        self.body_tag = TAGGED
-            .iter()
-            .position(|tagged| *tagged == kind)
-            .map(|tag| tag as i8);
+        // The inverse of `TAGGED`.
+        self.body_tag = Some([0, 5, 3, 2, 4, 1][kind as usize]);
     }
 
     #[inline(always)]
@@ -95,6 +93,17 @@ impl Header {
     /// Reads the `count` values of a header section.
     #[inline(always)]
     pub fn read_list(&mut self, reader: &mut Reader<'_>, count: u32) -> Result<()> {
+        if let (1, [durable @ (code::TRUE | code::FALSE), rest @ ..]) = (count, reader.rest()) {
+            self.reliability = Some(Reliability::of_durable(*durable == code::TRUE));
+            *reader = Reader::new(rest);
+            return Ok(());
+        }
+        *reader = self.read_long_list(*reader, count)?;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn read_long_list<'a>(&mut self, mut reader: Reader<'a>, count: u32) -> Result<Reader<'a>> {
         for position in 0..count {
             match (position, Reader::new(reader.skip()?).token()?) {
                 (0, Token::Bool(durable)) => {
@@ -106,7 +115,22 @@ impl Header {
                 _ => {}
             }
         }
-        Ok(())
+        Ok(reader)
+    }
+
+    /// Takes in the two annotations that every message from here starts with, if they are next.
+    #[inline(always)]
+    pub fn absorb_usual(&mut self, reader: &mut Reader<'_>) -> bool {
+        let Some((tag, rest)) = byte_entry(reader.rest(), BODY_TAG) else {
+            return false;
+        };
+        let Some((kind, rest)) = byte_entry(rest, DESTINATION_KIND) else {
+            return false;
+        };
+        self.body_tag = Some(tag.cast_signed());
+        self.destination_kind = DestinationKind::ALL.get(usize::from(kind)).copied();
+        *reader = Reader::new(rest);
+        true
     }
 
     /// Takes in a message annotation if it is one of the header's, and says whether it was.
@@ -242,6 +266,16 @@ pub(super) fn hop_ttl(milliseconds: i64) -> Option<u32> {
     u32::try_from(milliseconds)
         .ok()
         .filter(|ttl| (1..u32::MAX).contains(ttl))
+}
+
+/// The value of an entry that is a byte under this key, and what follows it.
+#[inline(always)]
+fn byte_entry<'a>(bytes: &'a [u8], key: &str) -> Option<(u8, &'a [u8])> {
+    let (entry, rest) = bytes.split_at_checked(key.len() + 4)?;
+    let (start, value) = (&entry[..2], &entry[key.len() + 2..]);
+    let matches =
+        start == [code::SYMBOL8, key.len() as u8] && entry[2..key.len() + 2] == *key.as_bytes();
+    (matches && value[0] == code::BYTE).then_some((value[1], rest))
 }
 
 #[inline(never)]

@@ -3,8 +3,8 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use super::constants::ferry_field;
-use super::space::{as_bool, as_long, ferry_space, give, give_text};
+use super::constants::{FERRY_FIELD_ID, ferry_field};
+use super::space::{as_bool, as_long, ferry_space, give, give_plain_text, give_text};
 use super::value::{ferry_type, ferry_value};
 use super::{answer, c_bytes, change, ferry_message};
 use crate::amqp::Token;
@@ -21,7 +21,7 @@ pub(super) fn known(field: ferry_field) -> Result<Field> {
 ///
 /// # Safety
 /// As for [`ferry_value::to_datum`].
-#[inline(always)]
+#[inline(never)]
 pub(super) unsafe fn set(message: &mut Message, field: Field, value: ferry_value) -> Result<()> {
     // SAFETY: the caller vouches for the same.
     let value = unsafe { value.to_datum() };
@@ -29,7 +29,7 @@ pub(super) unsafe fn set(message: &mut Message, field: Field, value: ferry_value
 }
 
 /// Reads a field that must be set or have a default.
-#[inline(always)]
+#[inline(never)]
 fn read<T>(
     message: &Message,
     field: ferry_field,
@@ -130,7 +130,10 @@ pub unsafe extern "C" fn ferry_message_get_string_field(
     // SAFETY: the header's rule for pointers.
     unsafe {
         change(m, err, |message| {
-            read(message, field, |value| give_text(value, buf, cap, len))
+            match message.plain_id().filter(|_| field == FERRY_FIELD_ID) {
+                Some(id) => give_plain_text(id, buf, cap, len),
+                None => read(message, field, |value| give_text(value, buf, cap, len)),
+            }
         })
     }
 }

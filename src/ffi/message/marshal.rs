@@ -71,7 +71,7 @@ impl Dialect for Marshal<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn token(&mut self, token: Token<'_>) -> Result<()> {
         match token {
             Token::Null => self.not_set(),

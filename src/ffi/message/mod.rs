@@ -21,7 +21,6 @@ pub use record::ferry_record;
 pub(crate) use record::{apply_record, fill_record};
 pub(crate) use space::check_fit;
 pub use space::ferry_space;
-pub use value::ferry_value;
 
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;

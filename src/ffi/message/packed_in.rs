@@ -10,7 +10,7 @@ use super::{change, ferry_message};
 use crate::amqp::{Token, Value};
 use crate::error::{Error, Result, error};
 use crate::ffi::guard::{ferry_error, ferry_status, guard, slice};
-use crate::message::{BodyType, Datum, Destination, Field, Message, in_property};
+use crate::message::{BodyType, Datum, Destination, Field, Message, Plain, in_property};
 
 /// A position in packed bytes.
 pub(super) struct Packed<'a> {
@@ -70,28 +70,39 @@ impl<'a> Packed<'a> {
         known(self.byte()?.into())
     }
 
+    /// The next value if it is a plain one; else nothing is read.
     #[inline(always)]
+    fn plain(&mut self) -> Result<Option<Plain<'a>>> {
+        let start = self.rest;
+        Ok(Some(match self.byte()? {
+            b's' => Plain::Text(self.sized()?),
+            b'y' => Plain::Bytes(self.sized()?),
+            b'S' => Plain::Text(self.side),
+            b'Y' => Plain::Bytes(self.side),
+            b'?' => Plain::Bool(self.byte()? != 0),
+            b'i' => Plain::Int(i32::from_le_bytes(*self.fixed()?)),
+            b'q' => Plain::Long(i64::from_le_bytes(*self.fixed()?)),
+            b'z' => Plain::narrowest(i64::from_le_bytes(*self.fixed()?)),
+            _ => {
+                self.rest = start;
+                return Ok(None);
+            }
+        }))
+    }
+
     pub fn datum(&mut self) -> Result<Datum<'a>> {
         self.datum_at(0)
     }
 
-    #[inline(always)]
-    fn datum_at(&mut self, depth: usize) -> Result<Datum<'a>> {
-        Ok(Datum::Scalar(match self.byte()? {
-            b's' => Token::String(self.sized()?),
-            b'y' => Token::Binary(self.sized()?),
-            b'S' if depth == 0 => Token::String(self.side),
-            b'Y' if depth == 0 => Token::Binary(self.side),
-            b'?' => Token::Bool(self.byte()? != 0),
-            b'i' => Token::Int(i32::from_le_bytes(*self.fixed()?)),
-            b'q' => Token::Long(i64::from_le_bytes(*self.fixed()?)),
-            b'z' => return Ok(Datum::narrowest(i64::from_le_bytes(*self.fixed()?))),
-            tag => return self.other_datum(tag, depth),
-        }))
-    }
-
     #[inline(never)]
-    fn other_datum(&mut self, tag: u8, depth: usize) -> Result<Datum<'a>> {
+    fn datum_at(&mut self, depth: usize) -> Result<Datum<'a>> {
+        if let ([tag @ (b'S' | b'Y' | b'O'), ..], 1..) = (self.rest, depth) {
+            return Err(unknown("value within another", *tag));
+        }
+        if let Some(plain) = self.plain()? {
+            return Ok(plain.into());
+        }
+        let tag = self.byte()?;
         Ok(match tag {
             b'n' => Datum::NULL,
             b'b' => self.byte()?.cast_signed().into(),
@@ -107,7 +118,7 @@ impl<'a> Packed<'a> {
             b'u' => Datum::Scalar(Token::Uuid(self.fixed()?)),
             b'D' => (&self.name()?.parse::<Destination>()?).into(),
             b'o' => Value::java_object(self.sized()?.into()).into(),
-            b'O' if depth == 0 => Value::java_object(self.side.into()).into(),
+            b'O' => Value::java_object(self.side.into()).into(),
             b'x' => decode_whole(self.sized()?)?.into(),
             b'l' => (0..self.count()?)
                 .map(|_| self.inner(depth))
@@ -152,12 +163,23 @@ pub(crate) fn apply_packed(message: &mut Message, changes: &[u8], side: &[u8]) -
     };
     while let Some(change) = packed.rest.split_off_first() {
         match *change {
-            b'b' => message.set_body(packed.datum().map_err(|cause| cause.context("body"))?)?,
-            b'p' => {
-                let name = packed.sized()?;
-                let value = packed.datum().map_err(|cause| in_property(name, cause))?;
-                message.write_property(name, &value)?;
-            }
+            b'b' => match packed.plain()? {
+                Some(Plain::Text(text)) => message.set_content(BodyType::Text, text)?,
+                Some(Plain::Bytes(bytes)) => message.set_content(BodyType::Bytes, bytes)?,
+                Some(other) => message.set_body(other)?,
+                None => message.set_body(packed.datum().map_err(|cause| cause.context("body"))?)?,
+            },
+            b'p' => match (packed.sized()?, packed.plain()?) {
+                (name, Some(plain)) => message.write_plain_property(name, plain)?,
+                (name, None) => message.write_property(
+                    name,
+                    &packed.datum().map_err(|cause| in_property(name, cause))?,
+                )?,
+            },
+            b'j' => match (packed.sized()?, packed.plain()?) {
+                (name, Some(plain)) => message.write_plain_jms_property(name, plain)?,
+                (name, None) => message.write_jms_property(name, packed.datum()?)?,
+            },
             b'f' => {
                 let field = packed.field()?;
                 message.set(
@@ -167,7 +189,7 @@ pub(crate) fn apply_packed(message: &mut Message, changes: &[u8], side: &[u8]) -
                         .map_err(|cause| cause.context(field.name()))?,
                 )?;
             }
-            b'j' => message.write_jms_property(packed.sized()?, packed.datum()?)?,
+
             other => apply_other(message, other, &mut packed)?,
         }
     }

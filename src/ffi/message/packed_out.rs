@@ -6,7 +6,7 @@ use super::space::copy;
 use super::value::{checked, encoded};
 use crate::amqp::{Token, Value};
 use crate::error::Result;
-use crate::message::Datum;
+use crate::message::{Datum, Plain};
 
 /// The caller's room for answers. It goes on counting once that has run out.
 pub(super) struct Output<'a> {
@@ -76,7 +76,19 @@ pub(super) trait Dialect: Sized {
     /// Ends the `count` answers, and gives their size.
     fn finish(self, count: usize) -> usize;
 
+    /// Each arm has its own copy of `token`, which the compiler cuts down to that one type.
     #[inline(always)]
+    fn plain(&mut self, plain: Plain<'_>) -> Result<()> {
+        match plain {
+            Plain::Text(text) => self.text(text),
+            Plain::Bytes(bytes) => self.token(Token::Binary(bytes)),
+            Plain::Bool(flag) => self.token(Token::Bool(flag)),
+            Plain::Int(number) => self.token(Token::Int(number)),
+            Plain::Long(number) => self.token(Token::Long(number)),
+        }
+    }
+
+    #[inline(never)]
     fn datum(&mut self, datum: &Datum<'_>) -> Result<()> {
         match datum {
             Datum::Scalar(token) => self.token(*token),
@@ -142,7 +154,7 @@ impl Dialect for Flat<'_> {
         self.special(b's', checked(text)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn token(&mut self, token: Token<'_>) -> Result<()> {
         let out = &mut self.0;
         match token {

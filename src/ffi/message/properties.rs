@@ -3,31 +3,45 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use super::space::{as_bool, as_long, ferry_space, give, give_text};
+use super::space::{as_bool, as_long, ferry_space, give, give_plain_text, give_text};
 use super::value::{FERRY_TYPE_ANY, ferry_entry, ferry_type, ferry_value};
 use super::{answer, c_bytes, change, ferry_message};
 use crate::amqp::{Token, Value};
 use crate::error::{Result, error};
 use crate::ffi::guard::{c_text, ferry_error, ferry_status, slice};
-use crate::message::{Datum, Message, Rules, ValueType, in_property};
+use crate::message::{Datum, Message, Plain, Rules, ValueType, in_property};
 
 /// Reads a property that must be there.
-///
-/// # Safety
-/// As for [`c_bytes`].
-#[inline(always)]
-unsafe fn read<T>(
-    message: &Message,
-    name: *const c_char,
-    take: impl FnOnce(Datum<'_>) -> Result<T>,
-) -> Result<T> {
-    // SAFETY: the caller vouches for the same.
-    let name = unsafe { c_bytes(name, "name") }?;
+#[inline(never)]
+fn read<T>(message: &Message, name: &[u8], take: impl FnOnce(Datum<'_>) -> Result<T>) -> Result<T> {
     let taken = match message.read_property(name)? {
         Some(value) => take(value),
         None => Err(error!(NotFound, "the message has none of this name")),
     };
     taken.map_err(|cause| in_property(name, cause))
+}
+
+/// Sets a property to a caller's value.
+///
+/// # Safety
+/// As for [`c_bytes`] and [`ferry_value::to_datum`].
+#[inline(always)]
+pub(super) unsafe fn set(
+    message: &mut Message,
+    name: *const c_char,
+    value: &ferry_value,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the same.
+    unsafe {
+        let name = c_bytes(name, "the name of a property")?;
+        match value.to_plain() {
+            Some(plain) => message.write_plain_property(name, plain),
+            None => message.write_property(
+                name,
+                &value.to_datum().map_err(|cause| in_property(name, cause))?,
+            ),
+        }
+    }
 }
 
 fn as_double(value: Datum<'_>) -> Result<f64> {
@@ -46,13 +60,7 @@ pub unsafe extern "C" fn ferry_message_set_property(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    unsafe {
-        change(m, err, |message| {
-            let name = c_bytes(name, "name")?;
-            let value = value.to_datum().map_err(|cause| in_property(name, cause))?;
-            message.write_property(name, &value)
-        })
-    }
+    unsafe { change(m, err, |message| set(message, name, &value)) }
 }
 
 /// Adds or replaces a property, with a copy of text that ends with NUL.
@@ -66,8 +74,8 @@ pub unsafe extern "C" fn ferry_message_set_string_property(
     // SAFETY: the header's rule for pointers.
     unsafe {
         change(m, err, |message| {
-            let value = Datum::Scalar(Token::String(c_bytes(value, "value")?));
-            message.write_property(c_bytes(name, "name")?, &value)
+            let value = Plain::Text(c_bytes(value, "value")?);
+            message.write_plain_property(c_bytes(name, "name")?, value)
         })
     }
 }
@@ -83,7 +91,7 @@ pub unsafe extern "C" fn ferry_message_set_int_property(
     // SAFETY: the header's rule for pointers.
     unsafe {
         change(m, err, |message| {
-            message.write_property(c_bytes(name, "name")?, &value.into())
+            message.write_plain_property(c_bytes(name, "name")?, Plain::Int(value))
         })
     }
 }
@@ -99,7 +107,7 @@ pub unsafe extern "C" fn ferry_message_set_long_property(
     // SAFETY: the header's rule for pointers.
     unsafe {
         change(m, err, |message| {
-            message.write_property(c_bytes(name, "name")?, &value.into())
+            message.write_plain_property(c_bytes(name, "name")?, Plain::Long(value))
         })
     }
 }
@@ -115,7 +123,7 @@ pub unsafe extern "C" fn ferry_message_set_bool_property(
     // SAFETY: the header's rule for pointers.
     unsafe {
         change(m, err, |message| {
-            message.write_property(c_bytes(name, "name")?, &value.into())
+            message.write_plain_property(c_bytes(name, "name")?, Plain::Bool(value))
         })
     }
 }
@@ -171,7 +179,13 @@ pub unsafe extern "C" fn ferry_message_get_string_property(
     // SAFETY: the header's rule for pointers.
     unsafe {
         change(m, err, |message| {
-            read(message, name, |value| give_text(value, buf, cap, len))
+            let name = c_bytes(name, "name")?;
+            match message.plain_property(name) {
+                Some(Plain::Text(text)) => {
+                    give_plain_text(text, buf, cap, len).map_err(|cause| in_property(name, cause))
+                }
+                _ => read(message, name, |value| give_text(value, buf, cap, len)),
+            }
         })
     }
 }
@@ -186,7 +200,16 @@ pub unsafe extern "C" fn ferry_message_get_long_property(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    unsafe { answer(m, out, err, |message| read(message, name, as_long)) }
+    unsafe {
+        answer(m, out, err, |message| {
+            let name = c_bytes(name, "name")?;
+            match message.plain_property(name) {
+                Some(Plain::Int(number)) => Ok(number.into()),
+                Some(Plain::Long(number)) => Ok(number),
+                _ => read(message, name, as_long),
+            }
+        })
+    }
 }
 
 /// Gives a property as a boolean, or `FERRY_CONVERSION` if that would lose
@@ -199,7 +222,15 @@ pub unsafe extern "C" fn ferry_message_get_bool_property(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    unsafe { answer(m, out, err, |message| read(message, name, as_bool)) }
+    unsafe {
+        answer(m, out, err, |message| {
+            let name = c_bytes(name, "name")?;
+            match message.plain_property(name) {
+                Some(Plain::Bool(flag)) => Ok(flag),
+                _ => read(message, name, as_bool),
+            }
+        })
+    }
 }
 
 /// Gives a property as a 64-bit float, or `FERRY_CONVERSION` if that would lose
@@ -212,7 +243,11 @@ pub unsafe extern "C" fn ferry_message_get_double_property(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    unsafe { answer(m, out, err, |message| read(message, name, as_double)) }
+    unsafe {
+        answer(m, out, err, |message| {
+            read(message, c_bytes(name, "name")?, as_double)
+        })
+    }
 }
 
 /// Says whether there is such a property, even a null one.

@@ -13,7 +13,7 @@ use crate::amqp::{Token, Value};
 use crate::error::Result;
 use crate::ffi::guard::{ferry_error, ferry_status, guard, room, slice};
 use crate::ffi::objects::with_message;
-use crate::message::{BodyType, Datum, Message, Rules};
+use crate::message::{Datum, Field, Message, Plain, Rules, is_plain_jms_id};
 
 /// More than the tags and lengths around a body, and the end of the answers, can take.
 const BODY_MARGIN: usize = 32;
@@ -45,25 +45,21 @@ fn answer_all<'a, D: Dialect>(
     let mut count = 0;
     while let Some(question) = request.rest.split_off_first() {
         match *question {
-            b'f' => match message.read(request.field()?)? {
-                Some(value) => out.datum(&value)?,
-                None => out.not_set(),
-            },
-            b'P' => properties(message, &[], &mut out)?,
-            b'J' => properties(message, &message.jms_field_properties()?, &mut out)?,
+            b'f' => field(message, request.field()?, &mut out)?,
+            b'P' | b'J' => properties(message, *question == b'J', &mut out)?,
             b't' => out.token(Token::Int(message.checked_body_kind()? as i32))?,
             b'l' => out.token(Token::Long(
                 message.content().map_or(-1, |bytes| bytes.len() as i64),
             ))?,
             b'z' => out.token(Token::Long(message.footprint() as i64))?,
-            b'B' => match message.content() {
-                Ok(bytes) if bytes.len() + BODY_MARGIN <= out.room_left() => {
-                    match message.body_kind() {
-                        BodyType::Object => out.datum(&message.read_body_value()?)?,
-                        _ => out.datum(&message.read_body_datum()?)?,
-                    }
+            b'B' => match (message.content(), message.plain_body()) {
+                (Ok(bytes), _) if bytes.len() + BODY_MARGIN > out.room_left() => out.absent(),
+                (Ok(_), Some(body)) => out.plain(body)?,
+                (Ok(_), None) => out.datum(&message.read_body_value()?)?,
+                (Err(_), _) => {
+                    message.checked_body_kind()?;
+                    out.absent();
                 }
-                _ => out.absent(),
             },
             other => match answer_other(message, other, &mut request)? {
                 Some(value) => out.datum(&value)?,
@@ -76,21 +72,36 @@ fn answer_all<'a, D: Dialect>(
 }
 
 #[inline(always)]
-fn properties(
-    message: &Message,
-    fields: &[(&str, Datum<'_>)],
-    out: &mut impl Dialect,
-) -> Result<()> {
-    let (start, mut count) = (out.start_map(), fields.len());
+fn field(message: &Message, field: Field, out: &mut impl Dialect) -> Result<()> {
+    match (field, message.plain_id()) {
+        (Field::Id | Field::ApiMessageId, Some(id)) => out.text(id)?,
+        (Field::JmsMessageId, Some(id)) if is_plain_jms_id(id) => out.text(id)?,
+        _ => match message.read(field)? {
+            Some(value) => out.datum(&value)?,
+            None => out.not_set(),
+        },
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn properties(message: &Message, as_jms: bool, out: &mut impl Dialect) -> Result<()> {
+    let (start, mut count) = (out.start_map(), 0);
     for entry in message.encoded_properties()? {
         let (name, value) = entry?;
         out.text(name)?;
-        out.datum(&Datum::decode(value)?)?;
+        match Plain::decode(value) {
+            Some(plain) => out.plain(plain)?,
+            None => out.datum(&Datum::decode(value)?)?,
+        }
         count += 1;
     }
-    for (name, value) in fields {
-        out.text(name.as_bytes())?;
-        out.datum(value)?;
+    if as_jms {
+        message.visit_jms_fields(|name, value| {
+            count += 1;
+            out.text(name.as_bytes())?;
+            out.datum(&value)
+        })?;
     }
     out.end_map(start, count);
     Ok(())

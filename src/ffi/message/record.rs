@@ -5,13 +5,12 @@ use std::mem::MaybeUninit;
 use super::constants::ferry_field;
 use super::fields::{known, set};
 use super::space::{Space, ferry_space};
-use super::value::{FERRY_TYPE_ABSENT, FERRY_TYPE_OBJECT, checked, ferry_entry, ferry_value};
+use super::value::{FERRY_TYPE_ABSENT, checked, ferry_entry, ferry_value};
 use super::whole::create;
-use super::{c_bytes, change, ferry_message};
-use crate::amqp::Token;
+use super::{change, ferry_message, properties};
 use crate::error::Result;
 use crate::ffi::guard::{ferry_error, ferry_status, guard, required, slice};
-use crate::message::{BodyType, Datum, Field, Message, in_property};
+use crate::message::{BodyType, Datum, Field, Message, Plain};
 
 /// A value for one field.
 #[repr(C)]
@@ -50,24 +49,24 @@ pub struct ferry_record {
 pub(crate) unsafe fn apply_record(message: &mut Message, record: &ferry_record) -> Result<()> {
     // SAFETY: throughout, the caller vouches for the record's pointers.
     unsafe {
-        if record.body.r#type != FERRY_TYPE_ABSENT {
-            message.set_body(
+        match record.body.to_plain() {
+            Some(Plain::Text(text)) => message.set_content(BodyType::Text, text)?,
+            Some(Plain::Bytes(bytes)) => message.set_content(BodyType::Bytes, bytes)?,
+            _ if record.body.r#type == FERRY_TYPE_ABSENT => {}
+            _ => message.set_body(
                 record
                     .body
                     .to_datum()
                     .map_err(|cause| cause.context("body"))?,
-            )?;
+            )?,
         }
-        if record.id.r#type != FERRY_TYPE_ABSENT {
-            set(message, Field::Id, record.id)?;
+        match record.id.to_plain() {
+            Some(id @ Plain::Text(_)) => message.set(Field::Id, id)?,
+            _ if record.id.r#type == FERRY_TYPE_ABSENT => {}
+            _ => set(message, Field::Id, record.id)?,
         }
         for entry in slice(record.properties, record.property_count, "properties")? {
-            let name = c_bytes(entry.name, "the name of a property")?;
-            let value = entry
-                .value
-                .to_datum()
-                .map_err(|cause| in_property(name, cause))?;
-            message.write_property(name, &value)?;
+            properties::set(message, entry.name, &entry.value)?;
         }
         for entry in slice(record.fields, record.field_count, "fields")? {
             set(message, known(entry.field)?, entry.value)?;
@@ -91,32 +90,38 @@ pub(crate) unsafe fn fill_record(
         for entry in message.encoded_properties()?.take(message.property_count()) {
             let (name, value) = entry?;
             let name = space.bytes(checked(name)?).cast();
-            properties.push(ferry_entry {
-                name,
-                value: space.datum(&Datum::decode(value)?)?,
-            });
-        }
-        let id = message
-            .read(Field::Id)?
-            .map_or(Ok(ferry_value::ABSENT), |id| space.datum(&id))?;
-        let body = match (message.read_body_datum()?, message.body_kind()) {
-            (Datum::Scalar(Token::Binary(bytes)), BodyType::Object) => {
-                space.run(FERRY_TYPE_OBJECT, bytes)
+            match Plain::decode(value) {
+                Some(plain) => properties.push(ferry_entry {
+                    name,
+                    value: space.plain(plain)?,
+                }),
+                None => properties.push(ferry_entry {
+                    name,
+                    value: space.datum(&Datum::decode(value)?)?,
+                }),
             }
-            (body, _) => space.datum(&body)?,
-        };
-        Ok(ferry_record {
-            body,
-            id,
+        }
+        let record = out.write(ferry_record {
+            body: ferry_value::ABSENT,
+            id: ferry_value::ABSENT,
             properties: properties.start(),
             property_count: properties.len(),
             fields: std::ptr::null(),
             field_count: 0,
-        })
+        });
+        if let Some(id) = message.plain_id() {
+            record.id = space.plain(Plain::Text(id))?;
+        } else if let Some(id) = message.read(Field::Id)? {
+            record.id = space.datum(&id)?;
+        }
+        match message.plain_body() {
+            Some(body) => record.body = space.plain(body)?,
+            None => record.body = space.datum(&message.read_body_value()?)?,
+        }
+        Ok(())
     };
     // SAFETY: the caller vouches for the same.
-    out.write(unsafe { Space::fill(space, fill) }?);
-    Ok(())
+    unsafe { Space::fill(space, fill) }
 }
 
 /// Makes a message, which the caller owns, from a copy of a record.

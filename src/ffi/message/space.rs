@@ -158,7 +158,6 @@ pub(super) unsafe fn give(
 ///
 /// # Safety
 /// Unless it is null, `buf` points to `cap` bytes that nothing else uses during the call.
-#[inline(always)]
 pub(super) unsafe fn give_text(
     value: Datum<'_>,
     buf: *mut c_char,
@@ -169,6 +168,18 @@ pub(super) unsafe fn give_text(
     let (Token::String(text) | Token::Symbol(text)) = value.token() else {
         unreachable!("it was converted to a string");
     };
+    // SAFETY: the caller vouches for the same.
+    unsafe { give_plain_text(text, buf, cap, len) }
+}
+
+/// As [`give_text`], for text that is not yet checked.
+#[inline(always)]
+pub(super) unsafe fn give_plain_text(
+    text: &[u8],
+    buf: *mut c_char,
+    cap: usize,
+    len: Option<&mut MaybeUninit<usize>>,
+) -> Result<()> {
     if let Some(len) = len {
         len.write(text.len());
     }
@@ -181,20 +192,12 @@ pub(super) unsafe fn give_text(
 }
 
 /// A value as a 64-bit integer.
-#[inline(always)]
 pub(super) fn as_long(value: Datum<'_>) -> Result<i64> {
-    match value {
-        Datum::Scalar(Token::Int(number)) => Ok(number.into()),
-        Datum::Scalar(Token::Long(number)) => Ok(number),
-        other => Ok(other
-            .convert(ValueType::Long, Rules::Lossless)?
-            .integer()
-            .unwrap_or_default() as i64),
-    }
+    let long = value.convert(ValueType::Long, Rules::Lossless)?;
+    Ok(long.integer().unwrap_or_default() as i64)
 }
 
 /// A value as a boolean.
-#[inline(always)]
 pub(super) fn as_bool(value: Datum<'_>) -> Result<bool> {
     Ok(matches!(
         value.convert(ValueType::Bool, Rules::Lossless)?.token(),

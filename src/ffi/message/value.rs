@@ -8,7 +8,7 @@ use super::space::Space;
 use crate::amqp::{MAX_DEPTH, Reader, Token, Value, Writer, utf8};
 use crate::error::{Result, error};
 use crate::ffi::guard::{c_text, slice, text};
-use crate::message::{Datum, Destination, MAX_MESSAGE_SIZE, Rules, ValueType};
+use crate::message::{Datum, Destination, MAX_MESSAGE_SIZE, Plain, Rules, ValueType};
 
 /// The type of a `ferry_value`: one of the `FERRY_TYPE_*` constants.
 pub type ferry_type = u32;
@@ -177,30 +177,37 @@ impl ferry_value {
         }
     }
 
+    /// The caller's value, if it is a plain one.
+    ///
+    /// # Safety
+    /// As for [`Self::to_datum`].
+    #[inline(always)]
+    pub(super) unsafe fn to_plain<'a>(self) -> Option<Plain<'a>> {
+        let is_run = !self.data.is_null() && self.len <= MAX_MESSAGE_SIZE;
+        // SAFETY: it is not null, its size is possible, and the caller vouches for the rest.
+        let bytes = || unsafe { std::slice::from_raw_parts(self.data.cast(), self.len) };
+        Some(match self.r#type {
+            FERRY_TYPE_STRING if is_run => Plain::Text(bytes()),
+            FERRY_TYPE_BYTES if is_run => Plain::Bytes(bytes()),
+            FERRY_TYPE_BOOL => Plain::Bool(self.integer != 0),
+            FERRY_TYPE_INT => Plain::Int(self.integer.try_into().ok()?),
+            FERRY_TYPE_LONG => Plain::Long(self.integer),
+            _ => return None,
+        })
+    }
+
     /// The caller's value. An absent one is null.
     ///
     /// # Safety
     /// What it points to is as its type says, and stays unchanged for `'a`.
-    #[inline(always)]
     pub(super) unsafe fn to_datum<'a>(self) -> Result<Datum<'a>> {
-        // SAFETY: the caller vouches for what `data` points to.
-        let bytes = || unsafe { slice(self.data.cast::<u8>(), self.len, "the value's data") };
-        Ok(Datum::Scalar(
-            match (self.r#type, i32::try_from(self.integer)) {
-                (FERRY_TYPE_STRING, _) => Token::String(bytes()?),
-                (FERRY_TYPE_BYTES, _) => Token::Binary(bytes()?),
-                (FERRY_TYPE_BOOL, _) => Token::Bool(self.integer != 0),
-                (FERRY_TYPE_INT, Ok(number)) => Token::Int(number),
-                (FERRY_TYPE_LONG, _) => Token::Long(self.integer),
-                // SAFETY: the caller vouches for the same.
-                _ => return unsafe { self.to_other_datum(0, &mut 0) },
-            },
-        ))
+        // SAFETY: the caller vouches for the same.
+        unsafe { self.to_nested_datum(0, &mut 0) }
     }
 
     /// `size` adds up what has been read, since C can point to one large value many times.
     #[inline(never)]
-    unsafe fn to_other_datum<'a>(self, depth: usize, size: &mut usize) -> Result<Datum<'a>> {
+    unsafe fn to_nested_datum<'a>(self, depth: usize, size: &mut usize) -> Result<Datum<'a>> {
         check_depth(depth)?;
         let has_data = matches!(
             self.r#type,
@@ -228,7 +235,7 @@ impl ferry_value {
         // SAFETY: throughout, the caller vouches that `data` points to what the type says.
         unsafe {
             let bytes = || slice(self.data.cast::<u8>(), self.len, DATA);
-            let mut inner = |value: ferry_value| match value.to_other_datum(depth + 1, size)? {
+            let mut inner = |value: ferry_value| match value.to_nested_datum(depth + 1, size)? {
                 Datum::Scalar(Token::String(utf8)) => {
                     Ok(text(utf8.as_ptr().cast(), utf8.len(), "a string")?.into())
                 }
@@ -236,7 +243,9 @@ impl ferry_value {
             };
             Ok(match self.r#type {
                 FERRY_TYPE_ABSENT | FERRY_TYPE_NULL => Datum::NULL,
-                FERRY_TYPE_STRING | FERRY_TYPE_BYTES | FERRY_TYPE_BOOL => self.to_datum()?,
+                FERRY_TYPE_STRING => Plain::Text(bytes()?).into(),
+                FERRY_TYPE_BYTES => bytes()?.into(),
+                FERRY_TYPE_BOOL => (self.integer != 0).into(),
                 FERRY_TYPE_ULONG => self.integer.cast_unsigned().into(),
                 FERRY_TYPE_BYTE..=FERRY_TYPE_UINT | FERRY_TYPE_TIMESTAMP => {
                     narrow(value_type(self.r#type)?)?
@@ -291,8 +300,19 @@ pub(super) fn character(code_point: i64) -> Result<char> {
 }
 
 impl Space<'_> {
-    /// A copy of a value for the caller.
     #[inline(always)]
+    pub fn plain(&mut self, plain: Plain<'_>) -> Result<ferry_value> {
+        Ok(match plain {
+            Plain::Text(text) => self.run(FERRY_TYPE_STRING, checked(text)?),
+            Plain::Bytes(bytes) => self.run(FERRY_TYPE_BYTES, bytes),
+            Plain::Bool(flag) => ferry_value::number(FERRY_TYPE_BOOL, flag.into()),
+            Plain::Int(number) => ferry_value::number(FERRY_TYPE_INT, number.into()),
+            Plain::Long(number) => ferry_value::number(FERRY_TYPE_LONG, number),
+        })
+    }
+
+    /// A copy of a value for the caller.
+    #[inline(never)]
     pub fn datum(&mut self, datum: &Datum<'_>) -> Result<ferry_value> {
         match datum {
             Datum::Scalar(token) => self.token(*token),

@@ -301,3 +301,62 @@ fn nested_properties_travel_outside_the_application_properties() {
         );
     }
 }
+
+#[test]
+fn what_a_producer_remembers_of_earlier_messages_never_changes_a_later_one() {
+    let mut messages = [
+        &[][..],
+        &[(Field::Priority, 4)],
+        &[(Field::Ttl, 9)],
+        &[(Field::SequenceNumber, 1)],
+    ]
+    .map(message)
+    .to_vec();
+    for body in [
+        Value::from("a"),
+        vec![1_u8; 5000].into(),
+        Value::java_object(vec![1]),
+    ] {
+        let mut message = Message::new();
+        message.set_body(body).unwrap();
+        messages.push(message.clone());
+        message.set_id("x".repeat(300)).unwrap();
+        message.set_property("qty", 3).unwrap();
+        messages.push(message);
+    }
+    let jms = Overrides {
+        reliability: Reliability::Express,
+        priority: 4,
+        ttl: 0,
+        delivery_delay: 0,
+    };
+    let stamps = [
+        STAMP,
+        Stamp {
+            overrides: Some(&jms),
+            ..STAMP
+        },
+    ];
+    let sends: Vec<_> = messages
+        .iter()
+        .flat_map(|m| stamps.map(|stamp| (m, stamp)))
+        .collect();
+    for options in [
+        StampOptions::default(),
+        StampOptions {
+            ttl: Some(5),
+            ..Default::default()
+        },
+    ] {
+        let mut reused = stamper(options.clone());
+        for (message, stamp) in sends
+            .iter()
+            .flat_map(|a| sends.iter().flat_map(move |b| [a, a, b]))
+        {
+            let fresh = send_with(&mut stamper(options.clone()), message, *stamp);
+            let (sent, snapshot) = send_with(&mut reused, message, *stamp);
+            assert_eq!(sent.head, fresh.0.head);
+            assert_eq!(snapshot, fresh.1);
+        }
+    }
+}
