@@ -55,7 +55,10 @@ impl Message {
             out.extend_from_slice(self.annotations.wire());
             if let Ok(Some(attachment)) = self.attachment() {
                 out.put_symbol(ATTACHMENT);
-                out.put_binary(attachment);
+                out.put_compound(LIST8, |out| {
+                    out.put_binary(attachment);
+                    1
+                });
                 count += 1;
             }
             if self.state.has_nested_properties {

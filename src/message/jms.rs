@@ -172,21 +172,20 @@ impl Message {
 
     /// A property as JMS sees it: the `JMSX` names and a few fields are there too.
     pub fn jms_property(&self, name: &str) -> Result<Option<Value>> {
-        if let Some(value) = self.property(name)? {
-            return Ok(Some(value));
-        }
         let mut found = None;
         self.visit_jms_fields(|known, value| {
             found = found.take().or((known == name).then_some(value));
             Ok(())
         })?;
-        found.map(Datum::into_value).transpose()
+        found.map_or_else(|| self.property(name), |value| value.into_value().map(Some))
     }
 
     /// A copy of every property that JMS sees.
     pub fn jms_properties(&self) -> Result<Vec<(String, Value)>> {
         let mut all = self.properties()?;
         self.visit_jms_fields(|name, value| {
+            // Artemis passes on a `JMSXDeliveryCount` of its own as a plain property.
+            all.retain(|(plain, _)| plain != name);
             all.push((name.to_owned(), value.into_value()?));
             Ok(())
         })?;

@@ -10,7 +10,7 @@ use super::quick::append;
 use super::run::{Run, share};
 use super::slots::{SLOT_COUNT, Slot};
 use super::table::entries;
-use super::wire::{ATTACHMENT, JAVA_OBJECT, NESTED_PROPERTIES, UNSET_DURABLE};
+use super::wire::{ATTACHMENT, JAVA_OBJECT, NESTED_PROPERTIES, UNSET_DURABLE, listed_bytes};
 use super::{BodyType, Datum, Destination, Field, Message, Sections, check_size};
 use crate::amqp::code::*;
 use crate::amqp::{Payload, Reader, Token, utf8};
@@ -90,6 +90,10 @@ impl Message {
         };
         if let Err(cause) = fill() {
             self.keep_malformed(payload, cause);
+        }
+        if self.state.deadline == 0 {
+            // A JMS client that sends a message on with no expiry leaves the annotation behind.
+            self.header.ttl = self.header.ttl.filter(|ttl| *ttl == 0);
         }
         let state = &mut self.state;
         (state.read_only, state.received) = (true, true);
@@ -179,7 +183,9 @@ impl Message {
             let mut value = Reader::new(entry.value);
             match value.token() {
                 _ if header.absorb(name, entry.value) => {}
-                Ok(Token::Binary(bytes)) if name == ATTACHMENT.as_bytes() => {
+                _ if name == ATTACHMENT.as_bytes()
+                    && let Some(bytes) = listed_bytes(entry.value) =>
+                {
                     let attachment = self.rare().attachment.insert(Run::default());
                     attachment.fill(bytes, sections.payload.tail);
                 }

@@ -227,14 +227,11 @@ impl<'a> Sections<'a> {
         self.given.count > 0
     }
 
-    /// Milliseconds to live, unless it never expires or has only an absolute expiry.
+    /// The milliseconds that the header gives it to live, if any. A very long time to live travels
+    /// only as an absolute expiry.
     #[inline]
     pub fn ttl(&self) -> Option<i64> {
-        self.header
-            .hop_ttl
-            .map(i64::from)
-            .or(self.header.ttl)
-            .filter(|ttl| *ttl > 0)
+        self.header.hop_ttl.map(i64::from).filter(|ttl| *ttl > 0)
     }
 
     #[inline(always)]

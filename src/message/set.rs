@@ -152,6 +152,10 @@ impl Message {
 
     fn store_annotation(&mut self, key: &str, value: Option<Datum<'_>>) -> Result<()> {
         let value = match value {
+            // See `wire::listed_bytes`.
+            Some(bytes) if matches!(bytes.token(), Token::Binary(_)) => {
+                vec![bytes.into_value()?].into()
+            }
             Some(Datum::Owned(value)) => destinations_as_text(value).into(),
             Some(value) => value,
             None => return self.annotations.remove(key.as_bytes()).map(drop),

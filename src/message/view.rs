@@ -4,7 +4,7 @@ use super::datum::{long, text};
 use super::field::FromDatum;
 use super::slots::{Index, Slot};
 use super::table::Entries;
-use super::wire::{Header, NESTED_PROPERTIES, REVERSE_PATH, SYSTEM_ID};
+use super::wire::{Header, NESTED_PROPERTIES, REVERSE_PATH, SYSTEM_ID, listed_bytes};
 use super::{
     Datum, DeliveryMode, Destination, DestinationKind, Field, Kind, Message, Origin, Place,
     SystemId, jms, now,
@@ -277,7 +277,14 @@ impl<'a> View<'a> {
 }
 
 fn value_of<'a>(entries: Entries<'a>, key: &str, kind: Kind) -> Result<Option<Datum<'a>>> {
-    decode_as(entries.get(key.as_bytes())?, kind)
+    let encoded = entries.get(key.as_bytes())?;
+    match encoded
+        .filter(|_| kind == Kind::Bytes)
+        .and_then(listed_bytes)
+    {
+        Some(bytes) => Ok(Some(bytes.into())),
+        None => decode_as(encoded, kind),
+    }
 }
 
 fn decode_as(encoded: Option<&[u8]>, kind: Kind) -> Result<Option<Datum<'_>>> {

@@ -278,6 +278,16 @@ fn byte_entry<'a>(bytes: &'a [u8], key: &str) -> Option<(u8, &'a [u8])> {
     (matches && value[0] == code::BYTE).then_some((value[1], rest))
 }
 
+/// The bytes of an annotation, which travel as a list of one binary. Artemis dead-letters a
+/// message with a bare binary annotation once its own JMS client has sent that message on.
+pub(super) fn listed_bytes(encoded: &[u8]) -> Option<&[u8]> {
+    let mut reader = Reader::new(encoded);
+    match (reader.token().ok()?, reader.token().ok()?) {
+        (Token::List(1), Token::Binary(bytes)) => Some(bytes),
+        _ => None,
+    }
+}
+
 #[inline(never)]
 fn any_long(encoded: &[u8]) -> Option<i64> {
     long(Reader::new(encoded).token().ok()?)

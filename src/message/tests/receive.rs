@@ -228,3 +228,36 @@ fn the_bus_reads_what_was_set() {
     );
     assert!(sent.head[read.body_start()..].starts_with(b"\x00\x53\x75"));
 }
+
+#[test]
+fn what_a_jms_client_leaves_behind_when_it_forwards_does_not_count() {
+    let sent = foreign(&[
+        (
+            MESSAGE_ANNOTATIONS,
+            annotations(&[
+                ("x-opt-ferry-ttl", 5.into()),
+                ("x-opt-ferry-reliability", 3.into()),
+            ]),
+        ),
+        (
+            APPLICATION_PROPERTIES,
+            Value::map([("JMSXDeliveryCount", Value::Null)]),
+        ),
+    ]);
+    assert_eq!(
+        Sections::parse(sent.as_payload()).unwrap().expiry(NOW),
+        None
+    );
+    let message = receive(&sent);
+    assert_eq!((message.ttl(), message.expiration()), (Ok(None), Ok(None)));
+    assert_eq!(receive(&send(&message)).expiration(), Ok(None));
+    assert_eq!(message.reliability(), Ok(Some(Reliability::Express)));
+    assert_eq!(
+        message.jms_property("JMSXDeliveryCount"),
+        Ok(Some(1.into()))
+    );
+    assert_eq!(
+        message.jms_properties(),
+        Ok(vec![("JMSXDeliveryCount".into(), 1.into())])
+    );
+}

@@ -360,3 +360,19 @@ fn what_a_producer_remembers_of_earlier_messages_never_changes_a_later_one() {
         }
     }
 }
+
+#[test]
+fn no_annotation_is_a_bare_binary_which_artemis_cannot_convert_back() {
+    let mut message = Message::new();
+    message.set_user_data(b"a").unwrap();
+    message.set_attachment(b"b").unwrap();
+    let Some(Value::Map(entries)) = section(&send(&message), MESSAGE_ANNOTATIONS) else {
+        panic!("the message has no annotations");
+    };
+    assert_eq!(entries.len(), 4);
+    assert!(
+        !entries
+            .iter()
+            .any(|(_, value)| matches!(value, Value::Binary(_)))
+    );
+}
