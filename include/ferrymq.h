@@ -64,6 +64,11 @@
 #define FERRY_SEND_OVERRIDE 4
 
 /**
+ * The size of a `ferry_preview`'s answers.
+ */
+#define FERRY_PREVIEW_SIZE 4096
+
+/**
  * The result of a call. The numbers never change.
  */
 typedef enum ferry_status {
@@ -481,6 +486,20 @@ typedef struct ferry_outcome {
    */
   struct ferry_error result;
 } ferry_outcome;
+
+/**
+ * What `ferry_python_receive` writes.
+ */
+typedef struct ferry_preview {
+  /**
+   * The id, properties and body, in the dialect `m`. What does not fit is left out.
+   */
+  uint8_t answers[FERRY_PREVIEW_SIZE];
+  /**
+   * Why there is no message.
+   */
+  struct ferry_error err;
+} ferry_preview;
 
 /**
  * A compiled message selector.
@@ -1887,6 +1906,28 @@ enum ferry_status ferry_producer_next_outcome(ferry_producer p,
                                               int64_t timeout_ms,
                                               struct ferry_outcome *out,
                                               struct ferry_error *err);
+
+/**
+ * For the Python wrapper: `ferry_message_from_packed`. It returns 0 where that would fail.
+ */
+ferry_message ferry_python_message(const void *changes,
+                                   uint32_t len,
+                                   const void *side,
+                                   uint32_t side_len);
+
+/**
+ * For the Python wrapper: a pipelined `ferry_producer_post`. It returns the sequence, or 0 where
+ * that would wait or fail, and then nothing has been sent.
+ */
+uint64_t ferry_python_post(ferry_producer p, ferry_message m);
+
+/**
+ * For the Python wrapper: `ferry_consumer_receive_packed` with a `timeout_ms` of 0. It returns
+ * the message, which the caller owns, or 0.
+ */
+ferry_message ferry_python_receive(ferry_consumer c,
+                                   const struct ferry_receive_options *options,
+                                   struct ferry_preview *preview);
 
 /**
  * Compiles a selector from `len` bytes of UTF-8, at most 64 KiB. A blank one matches every

@@ -15,6 +15,7 @@ pub(crate) mod message;
 pub(crate) mod objects;
 pub(crate) mod options;
 pub(crate) mod producer;
+mod python;
 mod selector;
 pub(crate) mod session;
 pub(crate) mod settle;

@@ -1,0 +1,69 @@
+"""JMS-class messaging on an embedded bus or any AMQP 1.0 broker.
+
+>>> import ferrymq
+>>> with ferrymq.connect("mem://") as client:
+...     receipt = client.producer("greetings").send("hello")
+...     message = client.consumer("greetings").receive(timeout=1.0)
+...     message.ack()
+>>> message.body
+'hello'
+"""
+
+from . import _errors
+from ._client import Client, TemporaryQueue, connect, destroy_bus
+from ._consumer import Consumer
+from ._errors import *
+from ._message import Message, compare_system_ids
+from ._producer import Outcome, Producer, Receipt
+from ._properties import Properties
+from ._selector import Selector
+from ._transaction import Transaction
+from ._values import (
+    AmqpValue,
+    Byte,
+    Char,
+    Destination,
+    Double,
+    Float,
+    Int,
+    JavaObject,
+    Long,
+    Short,
+    Timestamp,
+    UByte,
+    UInt,
+    ULong,
+    UShort,
+)
+
+__all__ = [
+    "AmqpValue",
+    "Byte",
+    "Char",
+    "Client",
+    "Consumer",
+    "Destination",
+    "Double",
+    "Float",
+    "Int",
+    "JavaObject",
+    "Long",
+    "Message",
+    "Outcome",
+    "Producer",
+    "Properties",
+    "Receipt",
+    "Selector",
+    "Short",
+    "TemporaryQueue",
+    "Timestamp",
+    "Transaction",
+    "UByte",
+    "UInt",
+    "ULong",
+    "UShort",
+    "compare_system_ids",
+    "connect",
+    "destroy_bus",
+]
+__all__ += _errors.__all__

@@ -1,0 +1,153 @@
+"""Sending."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any, NamedTuple, TypeAlias
+
+from . import _abi as abi
+from ._errors import Error, InDoubtError, TimeoutError
+from ._library import declare
+from ._message import Message
+from ._native import Handle, call, deadline_after, error_of, expect, wait
+from ._resource import Resource
+from ._values import Bytes, Id
+
+Sendable: TypeAlias = Message | str | Bytes
+
+_quick_post = declare("ferry_python_post", ctypes.c_uint64, may_wait=False)
+
+
+class Receipt(NamedTuple):
+    """What a send stamped on its snapshot of the message. Times are seconds since 1970."""
+
+    id: Id | None
+    """The message's own id, or the one that it was given."""
+    sequence: int
+    """The send's number on its producer, from 1."""
+    timestamp: float
+    """When it was sent."""
+    expiration: float | None
+    """When it expires, if it does."""
+    delivery_time: float | None
+    """When it may be delivered, if not at once."""
+
+
+class Outcome(NamedTuple):
+    """How a pipelined send ended."""
+
+    sequence: int
+    """What `send_nowait` returned."""
+    correlation_key: Any
+    """That of the message."""
+    error: Error | None
+    """Why the broker did not accept it; None if it did."""
+
+
+def as_message(message: Sendable) -> Message:
+    if message is None:
+        expect(message, Message)
+    return message if isinstance(message, Message) else Message(message)
+
+
+def receipt_for(message: Message, stamped: abi.ferry_receipt) -> Receipt:
+    return Receipt(
+        stamped.id.decode() or message.id,
+        stamped.sequence,
+        stamped.timestamp / 1000,
+        stamped.expiration / 1000 or None,
+        stamped.delivery_time / 1000 or None,
+    )
+
+
+class Producer(Resource):
+    """Sends to one destination, in the order of the calls. No send changes its message."""
+
+    __slots__ = ("_destination", "_parents")
+
+    def __init__(self, handle: Handle, destination: str, parents: object) -> None:
+        """Use `Client.producer`."""
+        self._handle, self._destination, self._parents = handle, destination, parents
+
+    @property
+    def destination(self) -> str:
+        """Where it sends to."""
+        return self._destination
+
+    def _post(
+        self,
+        message: Message,
+        options: abi.ferry_send_options,
+        stamped: abi.ferry_receipt,
+        deadline: float,
+    ) -> None:
+        # Waiting apart from posting means that a wait which Ctrl-C ends has sent nothing.
+        room = self._handle, abi.FERRY_EVENT_ROOM, options.transaction
+        post = self._handle, message._handle, options, 0, stamped
+        while not call(abi.ferry_producer_post, *post, allow=abi.FERRY_TIMEOUT):
+            if not wait(deadline, abi.ferry_await, *room):
+                raise TimeoutError("the send window had no room in time; nothing was sent")
+
+    def send(self, message: Sendable, timeout: float | None = None) -> Receipt:
+        """Sends, and returns once the broker has accepted the message.
+
+        It waits for `timeout` seconds at most, and no longer than the option `send_timeout`
+        allows. `TimeoutError` means that nothing was sent, and `InDoubtError` that it may be.
+        """
+        message, deadline = as_message(message), deadline_after(timeout)
+        options = abi.ferry_send_options(flags=abi.FERRY_SEND_CONFIRMED)
+        stamped, is_confirmed = abi.ferry_receipt(), False
+        try:
+            self._post(message, options, stamped, deadline)
+            is_confirmed = wait(
+                deadline, abi.ferry_producer_confirm, self._handle, stamped.sequence
+            )
+        finally:
+            is_withdrawn = (
+                stamped.sequence
+                and not is_confirmed
+                and abi.ferry_producer_abandon(self._handle, stamped.sequence)
+            )
+        if is_withdrawn:
+            raise TimeoutError("the broker took no message in time; nothing was sent")
+        if not is_confirmed:
+            raise InDoubtError("the broker did not confirm the send in time; it may be stored")
+        return receipt_for(message, stamped)
+
+    def send_nowait(self, message: Sendable) -> int:
+        """Sends without waiting for the broker, but only for room in the window.
+
+        It returns the send's number on this producer. The next `flush` or `close` raises if it
+        failed; with the option `report_outcomes`, `next_outcome` tells instead.
+        """
+        if type(message) is not Message:
+            message = as_message(message)
+        sequence: int = _quick_post(self._handle, message._handle)
+        if not sequence:
+            stamped = abi.ferry_receipt()
+            self._post(message, abi.ferry_send_options(), stamped, deadline_after(None))
+            sequence = stamped.sequence
+        return sequence
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Waits until every earlier send has ended, and raises if a pipelined one failed."""
+        flush = abi.ferry_producer_flush_through
+        if not wait(deadline_after(timeout), flush, self._handle, ctypes.c_uint64()):
+            raise TimeoutError("the broker has not confirmed every send yet")
+
+    def next_outcome(self, timeout: float | None = None) -> Outcome | None:
+        """How the next pipelined send ended; None if `timeout` runs out.
+
+        It needs the option `report_outcomes`. Take the outcomes before closing the producer.
+        """
+        deadline, outcome = deadline_after(timeout), abi.ferry_outcome()
+        take = abi.ferry_producer_next_outcome
+        while not call(take, self._handle, 0, outcome, allow=abi.FERRY_TIMEOUT):
+            if not wait(deadline, abi.ferry_await, self._handle, abi.FERRY_EVENT_OUTCOME, 0):
+                return None
+        key = Message._owning(Handle(outcome.key)).correlation_key if outcome.key else None
+        error = error_of(outcome.result) if outcome.result.status else None
+        return Outcome(outcome.sequence, key, error)
+
+    def __repr__(self) -> str:
+        return f"<ferrymq.Producer to {self._destination!r}>"
