@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use super::field::Place::{Annotation, Given, JmsViewOf, Local, Mirrored, Standard, ViewOf};
 use super::field::Rule::{Discriminator, HexId, HexIdOrOther, HttpText, MaxBytes, Range, Suffix};
-use super::field::*;
+use super::field::{FieldInfo, FromDatum, Kind, Rule, unknown_field};
+use super::field_macro::*;
 use super::wire::{FORMAT, REPLY_SUFFIX, SYSTEM_ID};
 use super::{BodyType, Datum, DeliveryMode, Destination, MAX_TTL, Message, Reliability};
 use crate::amqp::Value;

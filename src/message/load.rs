@@ -131,6 +131,7 @@ impl Message {
     }
 
     /// Notes that the client dropped direct messages before this received one.
+    #[allow(dead_code, reason = "only a consumer of direct messages drops any")]
     pub(crate) fn mark_internal_discard(&mut self) {
         self.state.internal_discard = true;
     }

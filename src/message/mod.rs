@@ -4,6 +4,7 @@
 #[doc = include_str!("../../docs/message.md")]
 mod manual {}
 
+mod attachment;
 mod body;
 mod choices;
 mod convert;
@@ -12,6 +13,7 @@ mod destination;
 mod dump;
 mod encode;
 mod field;
+mod field_macro;
 mod fields;
 mod jms;
 mod load;
@@ -23,6 +25,7 @@ mod quick;
 mod redeliver;
 mod run;
 mod sections;
+mod sections_fields;
 mod set;
 mod slots;
 mod stamp;
@@ -52,7 +55,7 @@ pub use qualified::{QUALIFIED_NAMES, QualifiedName, Use};
 pub(crate) use redeliver::{DeadLetter, DeadLetterCause, Given};
 pub(crate) use sections::Sections;
 pub use stamp::Overrides;
-pub(crate) use stamp::{Snapshot, Stamp, StampOptions, Stamper, generated_id};
+pub(crate) use stamp::{Stamp, StampOptions, Stamper, generated_id};
 pub use system_id::SystemId;
 pub(crate) use view::View;
 

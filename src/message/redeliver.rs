@@ -20,6 +20,10 @@ pub(crate) struct Given {
 
 /// Why a message is dead-lettered, numbered as its `dead_letter_code`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(
+    dead_code,
+    reason = "the numbers are fixed, whichever of them the bus gives"
+)]
 pub(crate) enum DeadLetterCause {
     Rejected = 1,
     TooManyDeliveries,

@@ -2,6 +2,7 @@
 
 mod body;
 mod constants;
+mod constructors;
 mod fields;
 mod marshal;
 mod packed_in;

@@ -3,7 +3,6 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use super::c_bytes;
 use super::space::Space;
 use crate::amqp::{MAX_DEPTH, Reader, Token, Value, Writer, utf8};
 use crate::error::{Result, error};
@@ -158,7 +157,7 @@ impl ferry_value {
     pub(super) const ABSENT: Self = Self::number(FERRY_TYPE_ABSENT, 0);
 
     #[inline(always)]
-    const fn number(r#type: ferry_type, integer: i64) -> Self {
+    pub(super) const fn number(r#type: ferry_type, integer: i64) -> Self {
         Self {
             r#type,
             integer,
@@ -414,59 +413,4 @@ pub(super) fn checked(text: &[u8]) -> Result<&[u8]> {
         utf8(text)?;
     }
     Ok(text)
-}
-
-/// A string value that borrows text that ends with NUL. NULL gives the null value.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn ferry_string(text: *const c_char) -> ferry_value {
-    // SAFETY: the header's rule for pointers.
-    match unsafe { c_bytes(text, "text") } {
-        Ok(bytes) => ferry_value::at(FERRY_TYPE_STRING, text, bytes.len()),
-        Err(_) => ferry_value::number(FERRY_TYPE_NULL, 0),
-    }
-}
-
-/// A value that borrows bytes.
-#[unsafe(no_mangle)]
-pub extern "C" fn ferry_bytes(data: *const c_void, len: usize) -> ferry_value {
-    ferry_value::at(FERRY_TYPE_BYTES, data, len)
-}
-
-/// A boolean value.
-#[unsafe(no_mangle)]
-pub extern "C" fn ferry_bool(value: bool) -> ferry_value {
-    ferry_value::number(FERRY_TYPE_BOOL, value.into())
-}
-
-/// A 32-bit integer value.
-#[unsafe(no_mangle)]
-pub extern "C" fn ferry_int(value: i32) -> ferry_value {
-    ferry_value::number(FERRY_TYPE_INT, value.into())
-}
-
-/// A 64-bit integer value.
-#[unsafe(no_mangle)]
-pub extern "C" fn ferry_long(value: i64) -> ferry_value {
-    ferry_value::number(FERRY_TYPE_LONG, value)
-}
-
-/// A 64-bit float value.
-#[unsafe(no_mangle)]
-pub extern "C" fn ferry_double(value: f64) -> ferry_value {
-    ferry_value {
-        real: value,
-        ..ferry_value::number(FERRY_TYPE_DOUBLE, 0)
-    }
-}
-
-/// A map value that borrows its entries.
-#[unsafe(no_mangle)]
-pub extern "C" fn ferry_map(entries: *const ferry_entry, count: usize) -> ferry_value {
-    ferry_value::at(FERRY_TYPE_MAP, entries, count)
-}
-
-/// A stream value that borrows its values.
-#[unsafe(no_mangle)]
-pub extern "C" fn ferry_stream(values: *const ferry_value, count: usize) -> ferry_value {
-    ferry_value::at(FERRY_TYPE_STREAM, values, count)
 }

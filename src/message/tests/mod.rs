@@ -8,6 +8,7 @@ mod strategies;
 
 use std::sync::Arc;
 
+use super::stamp::Snapshot;
 use super::*;
 use crate::amqp::{Array, Described, OwnedPayload, Payload, Reader, Type, Writer};
 

@@ -91,7 +91,7 @@ fn a_bare_message_reads_as_jms_clients_read_it() {
         (HEADER, list(&[(2, 500_u32.into()), (4, 2_u32.into())])),
         (DATA, vec![1_u8].into()),
     ]);
-    let message = receive(&sent);
+    let mut message = receive(&sent);
     assert_eq!(message.reliability(), Ok(Some(Reliability::Express)));
     assert_eq!(
         message.destination().unwrap().unwrap().to_string(),
@@ -122,6 +122,9 @@ fn a_bare_message_reads_as_jms_clients_read_it() {
         (Some((3, 4)), None)
     );
     assert!(message.is_read_only() && !message.clone().is_read_only());
+    assert_eq!(message.internal_discard(), Ok(false));
+    message.mark_internal_discard();
+    assert_eq!(message.internal_discard(), Ok(true));
 }
 
 #[test]
@@ -205,6 +208,9 @@ fn the_bus_reads_what_was_set() {
     message.set_ttl(9).unwrap();
     message.set_user_id("me").unwrap();
     message.set_group_id("g").unwrap();
+    message.set_type("t").unwrap();
+    message.set_id(1).unwrap();
+    message.set_correlation_id(2).unwrap();
     message.set_discriminator("eu").unwrap();
     message.set_dead_letter_eligible(false).unwrap();
     message.set_deliver_to_one(true).unwrap();
@@ -225,6 +231,11 @@ fn the_bus_reads_what_was_set() {
     assert_eq!(
         (read.dead_letter_eligible(), read.flag(Field::DeliverToOne)),
         (Some(false), true)
+    );
+    assert_eq!((read.subject(), read.ack_immediately()), (Some("t"), false));
+    assert_eq!(
+        [read.message_id(), read.correlation_id()],
+        [1, 2].map(|id| Some(crate::amqp::Token::ULong(id)))
     );
     assert!(sent.head[read.body_start()..].starts_with(b"\x00\x53\x75"));
 }
