@@ -1378,6 +1378,46 @@ enum ferry_status ferry_buffer_data(ferry_buffer b,
                                     struct ferry_error *err);
 
 /**
+ * A string value that borrows text that ends with NUL. NULL gives the null value.
+ */
+struct ferry_value ferry_string(const char *text);
+
+/**
+ * A value that borrows bytes.
+ */
+struct ferry_value ferry_bytes(const void *data, size_t len);
+
+/**
+ * A boolean value.
+ */
+struct ferry_value ferry_bool(bool value);
+
+/**
+ * A 32-bit integer value.
+ */
+struct ferry_value ferry_int(int32_t value);
+
+/**
+ * A 64-bit integer value.
+ */
+struct ferry_value ferry_long(int64_t value);
+
+/**
+ * A 64-bit float value.
+ */
+struct ferry_value ferry_double(double value);
+
+/**
+ * A map value that borrows its entries.
+ */
+struct ferry_value ferry_map(const struct ferry_entry *entries, size_t count);
+
+/**
+ * A stream value that borrows its values.
+ */
+struct ferry_value ferry_stream(const struct ferry_value *values, size_t count);
+
+/**
  * Sets a field to a copy of a value; a null value clears it. A refused value leaves the message as
  * it was, and the error names the field and its rule.
  */
@@ -1700,46 +1740,6 @@ enum ferry_status ferry_message_get_record(ferry_message m,
                                            struct ferry_record *out,
                                            struct ferry_space *space,
                                            struct ferry_error *err);
-
-/**
- * A string value that borrows text that ends with NUL. NULL gives the null value.
- */
-struct ferry_value ferry_string(const char *text);
-
-/**
- * A value that borrows bytes.
- */
-struct ferry_value ferry_bytes(const void *data, size_t len);
-
-/**
- * A boolean value.
- */
-struct ferry_value ferry_bool(bool value);
-
-/**
- * A 32-bit integer value.
- */
-struct ferry_value ferry_int(int32_t value);
-
-/**
- * A 64-bit integer value.
- */
-struct ferry_value ferry_long(int64_t value);
-
-/**
- * A 64-bit float value.
- */
-struct ferry_value ferry_double(double value);
-
-/**
- * A map value that borrows its entries.
- */
-struct ferry_value ferry_map(const struct ferry_entry *entries, size_t count);
-
-/**
- * A stream value that borrows its values.
- */
-struct ferry_value ferry_stream(const struct ferry_value *values, size_t count);
 
 /**
  * Makes an empty message, which the caller owns.

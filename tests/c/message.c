@@ -7,12 +7,13 @@
 
 static ferry_error err;
 
-#define CHECK(condition) \
-    do { \
-        if (!(condition)) { \
-            fprintf(stderr, "%s:%d: %s (last error: %s)\n", __FILE__, __LINE__, #condition, err.message); \
-            exit(1); \
-        } \
+#define CHECK(condition)                                                                           \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            fprintf(stderr, "%s:%d: %s (last error: %s)\n", __FILE__, __LINE__, #condition,        \
+                    err.message);                                                                  \
+            exit(1);                                                                               \
+        }                                                                                          \
     } while (0)
 #define OK(call) CHECK((call) == FERRY_OK)
 
@@ -73,7 +74,8 @@ static void properties_convert_or_say_why_not(ferry_message m) {
 }
 
 static void nested_values_fit_exactly_the_space_that_was_asked_for(ferry_message m) {
-    ferry_value items[] = {ferry_int(1), ferry_string("two"), {.type = FERRY_TYPE_CHAR, .integer = 0x1f600}};
+    ferry_value items[] = {
+        ferry_int(1), ferry_string("two"), {.type = FERRY_TYPE_CHAR, .integer = 0x1f600}};
     ferry_entry entries[] = {{"items", ferry_stream(items, 3)}, {"price", ferry_double(9.5)}};
     OK(ferry_message_set_body(m, ferry_map(entries, 2), &err));
 
@@ -123,7 +125,8 @@ static void bad_input_is_refused(ferry_message m) {
     CHECK(ferry_message_set_text(m, NULL, 1, NULL) == FERRY_INVALID_ARGUMENT);
     CHECK(ferry_message_set_int_property(m, NULL, 1, &err) == FERRY_INVALID_ARGUMENT);
     CHECK(ferry_message_set_int_property(m, "\xff", 1, &err) == FERRY_INVALID_ARGUMENT);
-    CHECK(ferry_message_set_string_field(m, FERRY_FIELD_ID, "\xff", &err) == FERRY_INVALID_ARGUMENT);
+    CHECK(ferry_message_set_string_field(m, FERRY_FIELD_ID, "\xff", &err) ==
+          FERRY_INVALID_ARGUMENT);
     CHECK(ferry_message_clear_field(m, 0, &err) == FERRY_INVALID_ARGUMENT);
     CHECK(ferry_message_body_length(m, NULL, &err) == FERRY_INVALID_ARGUMENT);
     CHECK(ferry_message_create(NULL, &err) == FERRY_INVALID_ARGUMENT);
@@ -193,7 +196,8 @@ static void system_ids_compare_within_one_bus(void) {
     int32_t order;
     OK(ferry_system_id_compare(first, "rmid1:00000-00000000001-00000000-00000002", &order, &err));
     CHECK(order == -1);
-    CHECK(ferry_system_id_compare(first, "rmid1:00000-00000000002-00000000-00000002", &order, &err) == FERRY_INVALID_ARGUMENT);
+    CHECK(ferry_system_id_compare(first, "rmid1:00000-00000000002-00000000-00000002", &order,
+                                  &err) == FERRY_INVALID_ARGUMENT);
 }
 
 int main(void) {

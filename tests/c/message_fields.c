@@ -65,7 +65,8 @@ static ferry_value parse(char *text, ferry_value path[PATH]) {
     } else if (strcmp(text, "int") == 0) {
         return ferry_long(strtoimax(rest, NULL, 10));
     } else if (strcmp(text, "ulong") == 0) {
-        return (ferry_value){.type = FERRY_TYPE_ULONG, .integer = (int64_t)strtoumax(rest, NULL, 10)};
+        return (ferry_value){.type = FERRY_TYPE_ULONG,
+                             .integer = (int64_t)strtoumax(rest, NULL, 10)};
     } else if (strcmp(text, "bytes") == 0) {
         return unhex(FERRY_TYPE_BYTES, rest);
     } else if (strcmp(text, "uuid") == 0) {
@@ -101,7 +102,8 @@ static void require_field(ferry_message message, ferry_field field, ferry_value 
     ferry_space space = {.data = memory, .size = sizeof memory};
     ferry_value value;
     ferry_error err;
-    require(!ferry_message_get_field(message, field, FERRY_TYPE_ANY, &value, &space, &err), err.message);
+    require(!ferry_message_get_field(message, field, FERRY_TYPE_ANY, &value, &space, &err),
+            err.message);
     require(same(value, expected), "the field reads as something else");
 }
 

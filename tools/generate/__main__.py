@@ -37,7 +37,9 @@ def main() -> int:
                     path.write_text(text, encoding="utf-8")
 
     for relative in stale:
-        print(f"{relative} is stale: run tools/generate" if arguments.check else f"wrote {relative}")
+        print(
+            f"{relative} is stale: run tools/generate" if arguments.check else f"wrote {relative}"
+        )
     return 1 if arguments.check and stale else 0
 
 
