@@ -29,7 +29,7 @@ use crate::net::system_error;
 ///
 /// let consumer = client.consumer("orders", &Options::new())?;
 /// let received = consumer.receive(None)?.expect("it waits for ever");
-/// assert_eq!(received.text()?, "two coffees");
+/// assert_eq!(received.text()?, Some("two coffees"));
 /// consumer.ack(&received)?;
 /// # Ok::<(), ferrymq::Error>(())
 /// ```

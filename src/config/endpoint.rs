@@ -84,7 +84,8 @@ impl Endpoint {
             options.set("password", &decoded(password)?)?;
         }
         for (name, value) in url.query_pairs() {
-            if name.contains('@') {
+            // It may be the rest of a password, which an error about options would quote.
+            if name.contains('@') || value.contains('@') && !Options::is_known(&name) {
                 return Err(malformed(ESCAPES));
             }
             options.set(&name, &value)?;

@@ -235,6 +235,10 @@ impl Options {
         })
     }
 
+    pub(super) fn is_known(name: &str) -> bool {
+        name.starts_with("native.") || OPTIONS.iter().any(|option| option.name == name)
+    }
+
     /// [`Options::set`], for chaining.
     pub fn with(mut self, name: &str, value: impl ToString) -> Result<Self> {
         self.set(name, &value.to_string()).map(|()| self)
