@@ -54,7 +54,10 @@ impl Peer {
             .until(|_, event| matches!(event, Event::Opened(_)).then_some(()))
             .is_some()
         {
-            peer.connection.open(open, None);
+            let limit = open
+                .idle_time_out
+                .map(|half| Duration::from_millis(2 * u64::from(half)));
+            peer.connection.open(open, limit);
             peer.flush();
         }
         peer

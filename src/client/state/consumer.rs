@@ -80,8 +80,8 @@ pub struct ConsumerState {
     /// Since when the broker has been asked whether it has anything.
     pub checking_since: Option<Instant>,
     pub found_empty: bool,
-    /// Whether the last such question was answered with messages.
-    pub last_check_delivered: bool,
+    /// How many answers that it has nothing are not to be believed yet.
+    pub doubts: u8,
     pub has_warned: bool,
     /// When a receive last waited.
     pub wanted_at: Option<Instant>,
@@ -109,7 +109,7 @@ impl ConsumerState {
             paused_until: None,
             checking_since: None,
             found_empty: false,
-            last_check_delivered: false,
+            doubts: 0,
             has_warned: false,
             wanted_at: None,
         }

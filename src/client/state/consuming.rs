@@ -359,11 +359,13 @@ impl State {
         }
         let is_drained = connection.credit(consumer.link.id) == 0;
         if is_drained && consumer.checking_since.take().is_some() {
-            // Artemis ends a drain that messages have used up once more, a little later, and that
-            // can pass for the end of the next one. So the next is not believed.
-            let has_delivered = consumer.has_prefetched();
-            let is_suspect = std::mem::replace(&mut consumer.last_check_delivered, has_delivered);
-            consumer.found_empty = !has_delivered && !is_suspect;
+            // Artemis ends a drain that messages have used up once more, a little later. Up to two
+            // such ends can be under way, and each can pass for the end of a later drain.
+            consumer.found_empty = !consumer.has_prefetched() && consumer.doubts == 0;
+            consumer.doubts = match consumer.has_prefetched() {
+                true => 2,
+                false => consumer.doubts.saturating_sub(1),
+            };
         }
         if let Some(restart) = consumer.restart.filter(|_| is_drained) {
             if let Some(session) = consumer.enlisted_in.filter(|_| restart.awaits_rollback) {
