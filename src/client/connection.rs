@@ -10,7 +10,7 @@ use super::transport::{Transport, dial};
 use super::{Consumer, Producer, Session, Transaction};
 use crate::amqp::{ByteQueue, FrameBatch, Outbox};
 use crate::bus::Bus;
-use crate::config::{Acknowledge, Endpoint, Options, Scope};
+use crate::config::{Acknowledge, Address, Endpoint, Options, Scope};
 use crate::error::{Error, Result, error};
 use crate::message::{Destination, DestinationKind};
 use crate::net::system_error;
@@ -56,21 +56,20 @@ impl Client {
         let (endpoint, url_options) = Endpoint::parse(url)?;
         let options = options.over_url(&url_options);
         check(&endpoint, &options)?;
-        let (bus_config, connect_timeout) =
-            (options.bus_config().cloned(), options.connect_timeout());
+        let bus_config = options.bus_config().cloned();
         let outbox = match endpoint {
-            Endpoint::Tcp(..) => Outbox::Encoded(ByteQueue::default()),
+            Endpoint::Remote(_) => Outbox::Encoded(ByteQueue::default()),
             _ => Outbox::Values(FrameBatch::default()),
         };
         let nonce = getrandom::u64().map_err(system_error)?;
-        let state = State::new(outbox, options, nonce, Instant::now(), wall_clock);
+        let state = State::new(outbox, options.clone(), nonce, Instant::now(), wall_clock);
         let driver = Driver::new(state, endpoint.clone())?;
         let owner = Owner::of_connection(driver.clone());
         let session = Session::open(&owner, &Options::new())?;
         match endpoint {
             Endpoint::Memory(name) => join(&driver, Bus::named(&name)?, bus_config)?,
             Endpoint::Folder(path) => join(&driver, Bus::open(&path)?, bus_config)?,
-            Endpoint::Tcp(host, port) => start_dialling(&driver, host, port, connect_timeout)?,
+            Endpoint::Remote(mut all) => start_dialling(&driver, all.remove(0), options)?,
         }
         Ok(Self { session, owner })
     }
@@ -154,11 +153,12 @@ impl Client {
 
 fn check(endpoint: &Endpoint, options: &Options) -> Result<()> {
     options.check_scope(Scope::Client)?;
+    endpoint.check(options)?;
     let fault = if options.acknowledge() == Acknowledge::Transacted {
         "acknowledge=transacted is for a session, not a client"
     } else if options.password().is_some() && options.user().is_none() {
         "the option password needs the option user"
-    } else if options.bus_config().is_some() && matches!(endpoint, Endpoint::Tcp(..)) {
+    } else if options.bus_config().is_some() && matches!(endpoint, Endpoint::Remote(_)) {
         "the option bus_config is only for mem:// and file:// URLs"
     } else {
         return Ok(());
@@ -185,12 +185,12 @@ fn join(driver: &Driver, bus: Bus, config: Option<String>) -> Result<()> {
 }
 
 /// Looking up a name cannot be interrupted, so it gets a thread that nobody has to wait for.
-fn start_dialling(driver: &Arc<Driver>, host: String, port: u16, limit: Duration) -> Result<()> {
+fn start_dialling(driver: &Arc<Driver>, address: Address, options: Options) -> Result<()> {
     let driver = Arc::downgrade(driver);
     let connect = move || {
-        let socket = dial(&host, port, limit);
+        let dialled = dial(&address, &options, None, options.connect_timeout());
         if let Some(driver) = driver.upgrade() {
-            driver.connect(|state| Transport::socket(socket?, host, state));
+            driver.connect(|state| Transport::socket(dialled?, state));
         }
     };
     let thread = std::thread::Builder::new().name("ferrymq-dial".into());

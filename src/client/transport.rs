@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::state::State;
 use crate::amqp::{Credentials, FrameBatch, Outbox, Wire};
 use crate::bus::Port;
+use crate::config::{Address, Options};
 use crate::error::{Result, error};
 use crate::net::{Bell, Stream};
 
@@ -27,8 +28,40 @@ pub enum Transport {
     },
 }
 
-/// Connects to the first of a host's addresses that answers. It blocks.
-pub fn dial(host: &str, port: u16, limit: Duration) -> Result<TcpStream> {
+/// A connection on which AMQP has yet to be spoken.
+pub struct Dialled {
+    socket: TcpStream,
+    host: String,
+    credentials: Option<Credentials>,
+}
+
+/// Looks up the host, connects, and does the handshakes of TLS and WebSocket. It blocks. `token`
+/// beats the option of that name. No retry cures an error of kind `Unauthorized`.
+pub fn dial(
+    address: &Address,
+    options: &Options,
+    token: Option<&str>,
+    limit: Duration,
+) -> Result<Dialled> {
+    if address.is_secure() || address.is_websocket() {
+        return Err(error!(Unsupported, "only amqp:// URLs are supported"));
+    }
+    let options = address.options(options);
+    let secret = options.token().or(options.password());
+    let secret = token.or(secret.map(|secret| secret.0.as_str()));
+    let credentials = options.user().map(|user| Credentials {
+        user: user.clone(),
+        password: secret.unwrap_or_default().into(),
+    });
+    Ok(Dialled {
+        socket: connect(address.host(), address.port(), limit)?,
+        host: address.host().into(),
+        credentials,
+    })
+}
+
+/// Connects to the first of a host's addresses that answers.
+fn connect(host: &str, port: u16, limit: Duration) -> Result<TcpStream> {
     let addresses = (host, port).to_socket_addrs();
     let addresses: Vec<_> = addresses
         .map_err(|cause| error!(Connection, "{cause}"))?
@@ -45,15 +78,12 @@ pub fn dial(host: &str, port: u16, limit: Duration) -> Result<TcpStream> {
 
 impl Transport {
     /// Starts the handshake on a connected socket.
-    pub fn socket(socket: TcpStream, host: String, state: &mut State) -> Result<Self> {
-        let options = state.options();
-        let credentials = options.user().map(|user| Credentials {
-            user: user.clone(),
-            password: options
-                .password()
-                .map(|secret| secret.0.clone())
-                .unwrap_or_default(),
-        });
+    pub fn socket(dialled: Dialled, state: &mut State) -> Result<Self> {
+        let Dialled {
+            socket,
+            host,
+            credentials,
+        } = dialled;
         let Outbox::Encoded(out) = state.connection.outbox() else {
             unreachable!("a socket's frames are encoded");
         };

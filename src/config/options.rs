@@ -43,6 +43,22 @@ choice! {
     }
 }
 
+choice! {
+    /// A way to log in.
+    SaslMechanism {
+        /// As nobody.
+        Anonymous = "anonymous",
+        /// By sending the password, or the token in its place.
+        Plain = "plain",
+        /// By proving to know the password, to a broker that proves the same.
+        ScramSha256 = "scram_sha_256",
+        /// As the owner of the TLS certificate.
+        External = "external",
+        /// By sending a bearer token.
+        Xoauth2 = "xoauth2",
+    }
+}
+
 /// What an option can be given to. One that a client or session shares with producers or
 /// consumers is the default for its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,6 +161,18 @@ options! {
     user: String, [Client];
     /// The user's password.
     password: Secret, [Client];
+    /// A bearer token, such as an OAuth 2 access token, to log in with in place of a password.
+    token: Secret, [Client];
+    /// The only way to log in that is allowed. Without it, the safest that the broker offers.
+    sasl_mechanism: SaslMechanism, [Client];
+    /// A PEM file of the certificate authorities to trust, in place of the system's.
+    tls_ca_file: String, [Client];
+    /// A PEM file of the client's certificate, followed by those that issued it.
+    tls_certificate_file: String, [Client];
+    /// A PEM file of the client's private key, if that is not in `tls_certificate_file`.
+    tls_key_file: String, [Client];
+    /// The name that the broker's certificate must bear, in place of the URL's host.
+    tls_server_name: String, [Client];
     /// The client's name, which is the AMQP container id and the JMS client id. It must be unique
     /// on the broker. Without one the client gets a random name.
     client_id: String, [Client];
@@ -233,6 +261,10 @@ impl Options {
                 "the option {name} must be {wanted}, not {value:?}"
             )
         })
+    }
+
+    pub(super) fn given_names(&self) -> impl Iterator<Item = &'static str> {
+        self.given().map(|option| option.name)
     }
 
     pub(super) fn is_known(name: &str) -> bool {

@@ -7,7 +7,6 @@ use crate::assert_fails;
 
 #[test]
 fn urls_name_their_endpoints() {
-    let tcp = |host: &str, port| Endpoint::Tcp(host.into(), port);
     let cases = [
         ("mem://", Endpoint::Memory(String::new())),
         ("MEM://Orders?prefetch=1", Endpoint::Memory("Orders".into())),
@@ -15,12 +14,26 @@ fn urls_name_their_endpoints() {
             "file:///var/my%20bus",
             Endpoint::Folder("/var/my bus".into()),
         ),
-        ("amqp://broker", tcp("broker", 5672)),
-        (" amqp://ann:p%2F%40@broker:1/\r\n", tcp("broker", 1)),
-        ("amqp://[::1]:2", tcp("::1", 2)),
     ];
     for (url, endpoint) in cases {
         assert_eq!(Endpoint::parse(url).unwrap().0, endpoint, "{url}");
+    }
+    let brokers = [
+        ("amqp://broker", "amqp://broker:5672"),
+        (" amqp://ann:p%2F%40@broker:1/\r\n", "amqp://broker:1"),
+        ("amqp://[::1]:2", "amqp://[::1]:2"),
+        ("amqps://broker", "amqps://broker:5671"),
+        (
+            "wss://broker/$bus/ws?prefetch=1",
+            "wss://broker:443/$bus/ws",
+        ),
+        (
+            "Failover:( amqp://ann:a,b)@one?virtual_host=x , ws://[::1] )?prefetch=1",
+            "failover:(amqp://one:5672,ws://[::1]:80/)",
+        ),
+    ];
+    for (url, shown) in brokers {
+        assert_eq!(Endpoint::parse(url).unwrap().0.to_string(), shown);
     }
 }
 
@@ -39,16 +52,16 @@ fn a_malformed_url_names_its_fault_and_never_its_password() {
         ("amqp://ann:12#hunter2@broker", "%23"),
         ("file://relative/folder", "absolute path"),
         ("mem://a/b", "no port or path"),
+        ("ws://ann:12/hunter2@broker", "%2F"),
+        ("failover:amqp://ann:hunter2@a", "expected failover:("),
+        ("failover:()", "expected mem://"),
+        ("failover:(amqp://a,mem://)", "of brokers"),
+        ("failover:(amqps://a,amqp://ann:hunter2@b)", "must not mix"),
     ];
     for (url, words) in cases {
         let error = assert_fails(Endpoint::parse(url), ErrorKind::InvalidArgument, words);
         assert!(!error.message().contains("hunter2"), "{error}");
     }
-    assert_fails(
-        Endpoint::parse("amqps://broker"),
-        ErrorKind::Unsupported,
-        "amqps",
-    );
 }
 
 #[test]

@@ -521,6 +521,57 @@ ferry_buffer_data = declare(
     c.POINTER(ferry_error),
     may_wait=False,
 )
+ferry_string = declare(
+    "ferry_string",
+    ferry_value,
+    c.c_char_p,
+    may_wait=True,
+)
+ferry_bytes = declare(
+    "ferry_bytes",
+    ferry_value,
+    c.c_void_p,
+    c.c_size_t,
+    may_wait=True,
+)
+ferry_bool = declare(
+    "ferry_bool",
+    ferry_value,
+    c.c_bool,
+    may_wait=True,
+)
+ferry_int = declare(
+    "ferry_int",
+    ferry_value,
+    c.c_int32,
+    may_wait=True,
+)
+ferry_long = declare(
+    "ferry_long",
+    ferry_value,
+    c.c_int64,
+    may_wait=True,
+)
+ferry_double = declare(
+    "ferry_double",
+    ferry_value,
+    c.c_double,
+    may_wait=True,
+)
+ferry_map = declare(
+    "ferry_map",
+    ferry_value,
+    c.POINTER(ferry_entry),
+    c.c_size_t,
+    may_wait=True,
+)
+ferry_stream = declare(
+    "ferry_stream",
+    ferry_value,
+    c.POINTER(ferry_value),
+    c.c_size_t,
+    may_wait=True,
+)
 ferry_message_set_field = declare(
     "ferry_message_set_field",
     c.c_int,
@@ -869,57 +920,6 @@ ferry_message_get_record = declare(
     c.POINTER(ferry_space),
     c.POINTER(ferry_error),
     may_wait=False,
-)
-ferry_string = declare(
-    "ferry_string",
-    ferry_value,
-    c.c_char_p,
-    may_wait=True,
-)
-ferry_bytes = declare(
-    "ferry_bytes",
-    ferry_value,
-    c.c_void_p,
-    c.c_size_t,
-    may_wait=True,
-)
-ferry_bool = declare(
-    "ferry_bool",
-    ferry_value,
-    c.c_bool,
-    may_wait=True,
-)
-ferry_int = declare(
-    "ferry_int",
-    ferry_value,
-    c.c_int32,
-    may_wait=True,
-)
-ferry_long = declare(
-    "ferry_long",
-    ferry_value,
-    c.c_int64,
-    may_wait=True,
-)
-ferry_double = declare(
-    "ferry_double",
-    ferry_value,
-    c.c_double,
-    may_wait=True,
-)
-ferry_map = declare(
-    "ferry_map",
-    ferry_value,
-    c.POINTER(ferry_entry),
-    c.c_size_t,
-    may_wait=True,
-)
-ferry_stream = declare(
-    "ferry_stream",
-    ferry_value,
-    c.POINTER(ferry_value),
-    c.c_size_t,
-    may_wait=True,
 )
 ferry_message_create = declare(
     "ferry_message_create",

@@ -4,6 +4,13 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Literal, TypeAlias, TypedDict
 
+SaslMechanism: TypeAlias = Literal[
+    "anonymous",
+    "plain",
+    "scram_sha_256",
+    "external",
+    "xoauth2",
+]
 Acknowledge: TypeAlias = Literal[
     "explicit",
     "auto",
@@ -47,6 +54,19 @@ class ClientOptions(TypedDict, total=False):
     """Who logs in. Without a user the login is anonymous."""
     password: str | None
     """The user's password."""
+    token: str | None
+    """A bearer token, such as an OAuth 2 access token, to log in with in place of a
+    password."""
+    sasl_mechanism: SaslMechanism | None
+    """The only way to log in that is allowed. Without it, the safest that the broker offers."""
+    tls_ca_file: str | None
+    """A PEM file of the certificate authorities to trust, in place of the system's."""
+    tls_certificate_file: str | None
+    """A PEM file of the client's certificate, followed by those that issued it."""
+    tls_key_file: str | None
+    """A PEM file of the client's private key, if that is not in `tls_certificate_file`."""
+    tls_server_name: str | None
+    """The name that the broker's certificate must bear, in place of the URL's host."""
     client_id: str | None
     """The client's name, which is the AMQP container id and the JMS client id. It must be
     unique on the broker. Without one the client gets a random name."""
