@@ -2,4 +2,9 @@ module ferrymq/benches
 
 go 1.25
 
-require github.com/Azure/go-amqp v1.7.0
+require (
+	ferrymq.invalid/ferrymq v0.0.0
+	github.com/Azure/go-amqp v1.7.0
+)
+
+replace ferrymq.invalid/ferrymq => ../../bindings/go

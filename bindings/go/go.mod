@@ -1,0 +1,3 @@
+module ferrymq.invalid/ferrymq
+
+go 1.25
