@@ -297,7 +297,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	f := onBroker(t)
 	consumer := f.consumer()
 	for words, err := range map[string]error{
-		"ftp":           failure(ferrymq.Connect(f.ctx, "ftp://localhost")),
+		"scheme":        failure(ferrymq.Connect(f.ctx, "ftp://localhost")),
 		"the URL holds": failure(ferrymq.Connect(f.ctx, "mem://a\x00b")),
 		"destination":   failure(f.client.Producer(f.ctx, "a\x00b")),
 		"UTF-8":         failure(f.client.Producer(f.ctx, "\xff")),

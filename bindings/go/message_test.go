@@ -65,6 +65,7 @@ func TestRefusedValuesLeaveTheMessageAsItWas(t *testing.T) {
 		for _, err := range []error{
 			message.SetProperty("odd", value),
 			message.SetProperties(ferrymq.Map{"a": 1, "odd": value}),
+			message.SetQualified("user.odd", value),
 			failure(ferrymq.NewMessageBuilder().WithProperty("odd", value).WithType("t").Build()),
 		} {
 			if err == nil || !strings.Contains(err.Error(), "odd") {

@@ -141,6 +141,12 @@ impl<'a> Packed<'a> {
         }
     }
 
+    fn named(&mut self) -> Result<(&'a str, Datum<'a>)> {
+        let name = self.name()?;
+        let value = self.datum();
+        Ok((name, value.map_err(|e| in_property(name.as_bytes(), e))?))
+    }
+
     fn run(&mut self) -> Result<Option<&'a [u8]>> {
         match self.datum()? {
             Datum::Scalar(Token::String(bytes) | Token::Binary(bytes)) => Ok(Some(bytes)),
@@ -201,10 +207,13 @@ fn apply_other(message: &mut Message, change: u8, packed: &mut Packed<'_>) -> Re
     match change {
         b'x' => message.delete_property(packed.name()?).map(drop),
         b'P' => {
-            let properties = (0..packed.count()?).map(|_| Ok((packed.name()?, packed.datum()?)));
+            let properties = (0..packed.count()?).map(|_| packed.named());
             message.set_properties(properties.collect::<Result<Vec<_>>>()?)
         }
-        b'q' => message.set_qualified(packed.name()?, packed.datum()?),
+        b'q' => {
+            let (name, value) = packed.named()?;
+            message.set_qualified(name, value)
+        }
         b'Q' => message.clear_qualified(),
         b'J' => message.clear_jms_properties(),
         b'e' => {
