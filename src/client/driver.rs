@@ -365,6 +365,12 @@ impl Driver {
             if inner.state.is_met(want) {
                 return true;
             }
+            // A bus in this process has answered already, and its answer may call for a next step.
+            inner.state.pursue(want);
+            if inner.state.connection.unsent() > 0 && !inner.is_clogged && !inner.state.has_ended()
+            {
+                continue;
+            }
             let remaining = deadline.remaining(inner.state.now);
             if remaining == Some(Duration::ZERO) {
                 if inner.reader != Reader::Caller {

@@ -367,7 +367,9 @@ impl State {
                 false => consumer.doubts.saturating_sub(1),
             };
         }
-        if let Some(restart) = consumer.restart.filter(|_| is_drained) {
+        // A link that was lost keeps its last credit, and no drain will ever use it up.
+        let is_quiet = is_drained || consumer.link.is_gone();
+        if let Some(restart) = consumer.restart.filter(|_| is_quiet) {
             if let Some(session) = consumer.enlisted_in.filter(|_| restart.awaits_rollback) {
                 return self.note_drained(session, index);
             }
