@@ -20,7 +20,7 @@ export LD_LIBRARY_PATH := $(BUILD)/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH
 export PATH := $(BUILD)/bin:$(PATH)
 
 .PHONY: all core toolchains install test test-rust test-c test-valgrind test-artemis bench lint \
-	lint-rust lint-c check-generated clean
+	lint-rust lint-c check-generated clean test-crashes test-backlog
 .NOTPARALLEL:
 
 all: core
@@ -58,6 +58,14 @@ test: toolchains test-rust test-c $(WRAPPERS:%=test-%)
 
 test-rust:
 	cargo test --locked
+
+# The long forms of the store's tests. `make test` runs 20 rounds of the first.
+ROUNDS ?= 500
+test-crashes:
+	FERRYMQ_ROUNDS=$(ROUNDS) cargo test --locked --release --test serve crashes:: -- --nocapture
+
+test-backlog:
+	cargo test --locked --release --test serve backlog:: -- --ignored --nocapture --test-threads 1
 
 $(BUILD)/tests/%: tests/c/%.c $(wildcard tests/c/*.h) $(LIBRARY)
 	@mkdir -p $(@D)

@@ -28,6 +28,11 @@ impl Batch {
         len
     }
 
+    /// Whether a store that is short of space should refuse it.
+    pub fn is_optional(&self) -> bool {
+        self.adds_messages && !self.essential
+    }
+
     pub fn has_changes(&self) -> bool {
         !(self.clears.is_empty() && self.appends.is_empty())
     }

@@ -18,6 +18,7 @@ fn main() -> ExitCode {
     let command = Command::parse();
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
+        .with_ansi(false)
         .with_target(false)
         .log_internal_errors(false)
         .init();

@@ -31,7 +31,7 @@ pub(super) struct Durability {
 struct Writing {
     waiting: Waiting,
     essential: bool,
-    adds_messages: bool,
+    optional: bool,
 }
 
 #[derive(Default)]
@@ -233,7 +233,7 @@ impl Broker {
             state.writing = Some(Writing {
                 waiting: std::mem::take(&mut state.waiting),
                 essential: batch.essential,
-                adds_messages: batch.adds_messages,
+                optional: batch.is_optional(),
             });
         }
         batch.loads = self.backlog.take_loads();
@@ -261,12 +261,10 @@ impl Broker {
     fn on_stored(
         &mut self,
         Writing {
-            waiting,
-            essential,
-            adds_messages,
+            waiting, optional, ..
         }: Writing,
     ) {
-        if adds_messages && !essential {
+        if optional {
             self.durability.troubled_until = None;
         }
         for ticket in waiting.hidden {

@@ -15,6 +15,11 @@ use folder::{Folder, RESERVE_BYTES};
 
 /// A log is its pieces in order. The key is the log's number and the piece's.
 const PIECES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("pieces");
+/// Removing pieces takes free pages. These are held for that, in case the file cannot grow, as the
+/// folder's reserve is held in case the disk cannot back the pages that the file has.
+const SPARE_PAGES: TableDefinition<u8, &[u8]> = TableDefinition::new("spare");
+const SPARE_PAGE_COUNT: u8 = 4;
+const SPARE_PAGE_BYTES: usize = 60 << 10;
 /// redb rounds each value up to a power of two, so a piece, with its key, just fits one.
 const PIECE_BYTES: usize = (16 << 10) - 64;
 const CHECKSUM_BYTES: usize = 4;
@@ -25,7 +30,7 @@ const CACHE_BYTES: usize = 8 << 20;
 const FAILURE_PAUSE: Duration = Duration::from_secs(2);
 /// Waste is the part of the file past this many times its content.
 const COMPACTION_RATIO: u64 = 4;
-const TOLERATED_WASTE: u64 = 1 << 20;
+const TOLERATED_WASTE: u64 = 2 << 20;
 const TOLERATED_WASTE_WHILE_BUSY: u64 = 256 << 20;
 const QUICK_COMPACTION_BYTES: u64 = 8 << 20;
 const SHORT_QUIET: Duration = Duration::from_secs(1);
@@ -39,6 +44,7 @@ pub struct Store {
     /// The length of all logs.
     content: u64,
     has_reserve: bool,
+    has_spare_pages: bool,
     last_failure: Option<(Instant, Error)>,
 }
 
@@ -52,6 +58,7 @@ impl Store {
             next_piece: 0,
             content: 0,
             has_reserve: false,
+            has_spare_pages: false,
             last_failure: None,
         };
         store.reopen()?;
@@ -91,6 +98,13 @@ impl Store {
 
     fn write(&mut self, batch: &Batch) -> Result<(), redb::Error> {
         let transaction = self.database()?.begin_write()?;
+        let holds_spare_pages = batch.is_optional() && !self.has_spare_pages;
+        if holds_spare_pages {
+            let mut spare = transaction.open_table(SPARE_PAGES)?;
+            for page in 0..SPARE_PAGE_COUNT {
+                spare.insert(page, &[0; SPARE_PAGE_BYTES][..])?;
+            }
+        }
         let mut table = transaction.open_table(PIECES)?;
         let mut content = self.content;
         for &log in &batch.clears {
@@ -124,7 +138,15 @@ impl Store {
         drop(table);
         transaction.commit()?;
         self.content = content;
+        self.has_spare_pages |= holds_spare_pages;
         Ok(())
+    }
+
+    fn release_spare_pages(&mut self) -> Result<(), redb::Error> {
+        self.has_spare_pages = false;
+        let transaction = self.database()?.begin_write()?;
+        transaction.delete_table(SPARE_PAGES)?;
+        Ok(transaction.commit()?)
     }
 
     /// Refuses new messages while there is still room to remove old ones.
@@ -196,8 +218,7 @@ impl Store {
 
 impl Logs for Store {
     fn commit(&mut self, batch: &Batch) -> Result<Option<Error>> {
-        if batch.adds_messages
-            && !batch.essential
+        if batch.is_optional()
             && let Err(refusal) = self.admit(batch)
         {
             return Ok(Some(refusal));
@@ -214,6 +235,9 @@ impl Logs for Store {
         self.survey().map_err(describe)?;
         if self.next_piece > first_piece || self.content != content {
             return Err(cause);
+        }
+        if self.release_spare_pages().is_err() {
+            self.reopen()?;
         }
         self.last_failure = Some((Instant::now(), cause.clone()));
         Ok(Some(cause))

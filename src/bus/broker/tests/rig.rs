@@ -40,7 +40,7 @@ impl Disk {
 
 impl Logs for Disk {
     fn commit(&mut self, batch: &Batch) -> Result<Option<Error>> {
-        if self.read_only || (self.full && batch.adds_messages && !batch.essential) {
+        if self.read_only || (self.full && batch.is_optional()) {
             return Ok(Some(error!(Storage, "the disk is full")));
         }
         self.commits += 1;

@@ -1,0 +1,8 @@
+//! `ferrymq serve` and the store, as real processes on real files.
+
+mod backlog;
+mod bad_clients;
+mod command;
+mod crashes;
+mod process;
+mod store;
