@@ -1,4 +1,5 @@
-/* What the two ferrymq programs share: all but how one message is built or read. */
+/* What the two ferrymq programs share: all but how one message is built or
+ * read. */
 #ifndef FERRY_PASS_H
 #define FERRY_PASS_H
 
@@ -14,14 +15,20 @@ static inline void check(ferry_status status) {
   require(status == FERRY_OK, error.message);
 }
 
-static void send_one(const workload *work, ferry_producer producer, int32_t sequence);
+static void send_one(const workload *work, ferry_producer producer,
+                     int32_t sequence);
 
-/* Fills `got`, but for `id_is_new`, and `id`. `room` has space for a whole message. */
-static ferry_message receive_one(ferry_consumer consumer, char *room, size_t room_size, received *got, char id[ID_ROOM]);
+/* Fills `got`, but for `id_is_new`, and `id`. `room` has space for a whole
+ * message. */
+static ferry_message receive_one(ferry_consumer consumer, char *room,
+                                 size_t room_size, received *got,
+                                 char id[ID_ROOM]);
 
-static void send_pass(const workload *work, void *client, const char *queue, int32_t count) {
+static void send_pass(const workload *work, void *client, const char *queue,
+                      int32_t count) {
   ferry_producer producer;
-  check(ferry_producer_create(*(ferry_client *)client, queue, 0, &producer, &error));
+  check(ferry_producer_create(*(ferry_client *)client, queue, 0, &producer,
+                              &error));
   for (int32_t sequence = 0; sequence < count; sequence++) {
     send_one(work, producer, sequence);
   }
@@ -29,15 +36,18 @@ static void send_pass(const workload *work, void *client, const char *queue, int
   check(ferry_close(producer, -1, &error));
 }
 
-static void receive_pass(const workload *work, void *client, const char *queue, int32_t count) {
+static void receive_pass(const workload *work, void *client, const char *queue,
+                         int32_t count) {
   ferry_consumer consumer;
-  check(ferry_consumer_create(*(ferry_client *)client, queue, 0, &consumer, &error));
+  check(ferry_consumer_create(*(ferry_client *)client, queue, 0, &consumer,
+                              &error));
   size_t room_size = work->size + 1024;
   char *room = malloc(room_size);
   char ids[2][ID_ROOM] = {"", ""};
   for (int32_t sequence = 0; sequence < count; sequence++) {
     received got;
-    ferry_message message = receive_one(consumer, room, room_size, &got, ids[sequence % 2]);
+    ferry_message message =
+        receive_one(consumer, room, room_size, &got, ids[sequence % 2]);
     got.id_is_new = strcmp(ids[0], ids[1]) != 0;
     workload_verify(work, sequence, &got);
     check(ferry_message_ack(message, &error));

@@ -1,9 +1,11 @@
 /* ferrymq from C, one record for each message. */
 #include "ferry_pass.h"
 
-static void send_one(const workload *work, ferry_producer producer, int32_t sequence) {
+static void send_one(const workload *work, ferry_producer producer,
+                     int32_t sequence) {
   ferry_entry properties[] = {
-      {"region", {.type = FERRY_TYPE_STRING, .data = REGION, .len = strlen(REGION)}},
+      {"region",
+       {.type = FERRY_TYPE_STRING, .data = REGION, .len = strlen(REGION)}},
       {"sequence", {.type = FERRY_TYPE_INT, .integer = sequence}},
       {"urgent", {.type = FERRY_TYPE_BOOL, .integer = is_urgent(sequence)}},
   };
@@ -15,12 +17,16 @@ static void send_one(const workload *work, ferry_producer producer, int32_t sequ
   check(ferry_producer_send_record(producer, &record, &error));
 }
 
-static ferry_message receive_one(ferry_consumer consumer, char *room, size_t room_size, received *got, char id[ID_ROOM]) {
+static ferry_message receive_one(ferry_consumer consumer, char *room,
+                                 size_t room_size, received *got,
+                                 char id[ID_ROOM]) {
   ferry_message message;
   ferry_record record;
   ferry_space space = {.data = room, .size = room_size};
-  check(ferry_consumer_receive_record(consumer, -1, &message, &record, &space, &error));
-  require(record.id.len < ID_ROOM && record.property_count == 3, "a message has changed");
+  check(ferry_consumer_receive_record(consumer, -1, &message, &record, &space,
+                                      &error));
+  require(record.id.len < ID_ROOM && record.property_count == 3,
+          "a message has changed");
   memcpy(id, record.id.data, record.id.len + 1);
   *got = (received){.body = record.body.data, .body_size = record.body.len};
   for (size_t i = 0; i < record.property_count; i++) {
