@@ -9,6 +9,7 @@ pub mod ffi;
 pub mod message;
 mod net;
 mod selector;
+mod topic;
 
 pub use amqp::Value;
 pub use client::{
