@@ -47,6 +47,26 @@
 #define PREFIX_SHIFT 49
 
 /**
+ * A JNDI name of an object that is of no use for messaging.
+ */
+#define FERRY_JNDI_OTHER 0
+
+/**
+ * A JNDI name of a connection factory.
+ */
+#define FERRY_JNDI_FACTORY 1
+
+/**
+ * A JNDI name of a queue.
+ */
+#define FERRY_JNDI_QUEUE 2
+
+/**
+ * A JNDI name of a topic.
+ */
+#define FERRY_JNDI_TOPIC 3
+
+/**
  * For `ferry_send_options`: the caller will call `ferry_producer_confirm` or
  * `ferry_producer_abandon`, unless the receipt says that the send is in a transaction.
  */
@@ -397,6 +417,11 @@ typedef struct ferry_answered {
    */
   size_t size;
 } ferry_answered;
+
+/**
+ * The names that a `.bindings` or `jndi.properties` file defines.
+ */
+typedef ferry_handle ferry_jndi;
 
 /**
  * Bytes that stay alive and unchanged until this handle is disposed, whatever becomes of the
@@ -1202,6 +1227,43 @@ enum ferry_status ferry_consumer_receive_packed(ferry_consumer c,
  * after the retry delay. It never waits.
  */
 enum ferry_status ferry_consumer_recover(ferry_consumer c, struct ferry_error *err);
+
+/**
+ * Reads a JNDI file of at most 16 MiB, or the one in a folder. The caller owns the result.
+ */
+enum ferry_status ferry_jndi_open(const char *path, ferry_jndi *out, struct ferry_error *err);
+
+/**
+ * As `ferry_jndi_open`, from such a file's entries: `len` bytes of UTF-8 in which keys and values
+ * alternate, each unescaped and followed by a NUL.
+ */
+enum ferry_status ferry_jndi_create(const char *entries,
+                                    size_t len,
+                                    ferry_jndi *out,
+                                    struct ferry_error *err);
+
+/**
+ * Gives its names, each followed by a NUL, in a buffer that the caller owns.
+ */
+enum ferry_status ferry_jndi_names(ferry_jndi j, ferry_buffer *out, struct ferry_error *err);
+
+/**
+ * Gives a name's kind, a `FERRY_JNDI_` constant. An unknown name is `FERRY_NOT_FOUND`, with those
+ * that exist.
+ */
+enum ferry_status ferry_jndi_kind(ferry_jndi j,
+                                  const char *name,
+                                  uint32_t *out,
+                                  struct ferry_error *err);
+
+/**
+ * Gives a destination's string or a factory's URL, with no final NUL, in a buffer that the caller
+ * owns. The URL holds the factory's password, so keep it out of logs.
+ */
+enum ferry_status ferry_jndi_lookup(ferry_jndi j,
+                                    const char *name,
+                                    ferry_buffer *out,
+                                    struct ferry_error *err);
 
 /**
  * Disposes a handle as `ferry_dispose` does, but within `timeout_ms` and with a result: an error

@@ -2,6 +2,32 @@
 
 package ferrymq
 
+// SaslMechanism is a value of the option sasl_mechanism.
+type SaslMechanism string
+
+// The values of [SaslMechanism].
+const (
+	SaslMechanismAnonymous   SaslMechanism = "anonymous"
+	SaslMechanismPlain       SaslMechanism = "plain"
+	SaslMechanismScramSha256 SaslMechanism = "scram_sha_256"
+	SaslMechanismExternal    SaslMechanism = "external"
+	SaslMechanismXoauth2     SaslMechanism = "xoauth2"
+)
+
+// Protocol is a value of the option protocol.
+type Protocol string
+
+// The values of [Protocol].
+const (
+	ProtocolAmqp  Protocol = "amqp"
+	ProtocolAmqps Protocol = "amqps"
+	ProtocolWs    Protocol = "ws"
+	ProtocolWss   Protocol = "wss"
+	ProtocolTcp   Protocol = "tcp"
+	ProtocolSsl   Protocol = "ssl"
+	ProtocolFile  Protocol = "file"
+)
+
 // Acknowledge is a value of the option acknowledge.
 type Acknowledge string
 

@@ -17,6 +17,90 @@ func WithPassword(value string) Option {
 	return WithOption("password", value)
 }
 
+// WithToken sets token on a client. A bearer token, such as an OAuth 2 access token, to log in
+// with in place of a password.
+func WithToken(value string) Option {
+	return WithOption("token", value)
+}
+
+// WithSaslMechanism sets sasl_mechanism on a client. The only way to log in that is allowed.
+// Without it, the safest that the broker offers.
+func WithSaslMechanism(value SaslMechanism) Option {
+	return WithOption("sasl_mechanism", string(value))
+}
+
+// WithTLSCaFile sets tls_ca_file on a client. A PEM file of the certificate authorities to trust,
+// in place of the system's.
+func WithTLSCaFile(value string) Option {
+	return WithOption("tls_ca_file", value)
+}
+
+// WithTLSCertificateFile sets tls_certificate_file on a client. A PEM file of the client's
+// certificate, followed by those that issued it.
+func WithTLSCertificateFile(value string) Option {
+	return WithOption("tls_certificate_file", value)
+}
+
+// WithTLSKeyFile sets tls_key_file on a client. A PEM file of the client's private key, if that is
+// not in tls_certificate_file.
+func WithTLSKeyFile(value string) Option {
+	return WithOption("tls_key_file", value)
+}
+
+// WithTLSServerName sets tls_server_name on a client. The name that the broker's certificate must
+// bear, in place of the URL's host.
+func WithTLSServerName(value string) Option {
+	return WithOption("tls_server_name", value)
+}
+
+// WithCredentials sets credentials on a client. The user and the password as user/password. The
+// first slash divides them.
+func WithCredentials(value string) Option {
+	return WithOption("credentials", value)
+}
+
+// WithHost sets host on a client. The broker's host, if the URL is empty. It also replaces a JNDI
+// connection factory's.
+func WithHost(value string) Option {
+	return WithOption("host", value)
+}
+
+// WithPort sets port on a client. The broker's port, if the URL is empty. Without it, the
+// protocol's usual one.
+func WithPort(value int) Option {
+	return WithOption("port", strconv.Itoa(value))
+}
+
+// WithProtocol sets protocol on a client. How host is reached, if the URL is empty. Without it,
+// amqp.
+func WithProtocol(value Protocol) Option {
+	return WithOption("protocol", string(value))
+}
+
+// WithJndiPath sets jndi_path on a client. A .bindings or jndi.properties file, or its folder, for
+// jndi:NAME destinations. If the URL is empty, it also names the broker.
+func WithJndiPath(value string) Option {
+	return WithOption("jndi_path", value)
+}
+
+// WithConnectionFactory sets connection_factory on a client. The JNDI name of the connection
+// factory. Without it, the only one, or ConnectionFactory.
+func WithConnectionFactory(value string) Option {
+	return WithOption("connection_factory", value)
+}
+
+// WithJndiProvider sets jndi_provider on a client. The broker is its own directory: jndi:NAME is
+// its queue NAME. The default is false.
+func WithJndiProvider(value bool) Option {
+	return WithOption("jndi_provider", strconv.FormatBool(value))
+}
+
+// WithAmqpPort sets amqp_port on a client. The broker's AMQP port, where a JNDI file or another
+// vendor's URL names a different one.
+func WithAmqpPort(value int) Option {
+	return WithOption("amqp_port", strconv.Itoa(value))
+}
+
 // WithClientID sets client_id on a client. The client's name, which is the AMQP container id and
 // the JMS client id. It must be unique on the broker. Without one the client gets a random name.
 func WithClientID(value string) Option {

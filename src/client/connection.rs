@@ -10,7 +10,7 @@ use super::transport::{Transport, dial};
 use super::{Consumer, Producer, Session, Transaction};
 use crate::amqp::{ByteQueue, FrameBatch, Outbox};
 use crate::bus::Bus;
-use crate::config::{Acknowledge, Address, Endpoint, Options, Scope};
+use crate::config::{Acknowledge, Address, Endpoint, Options, Scope, Target};
 use crate::error::{Error, Result, error};
 use crate::message::{Destination, DestinationKind};
 use crate::net::system_error;
@@ -53,8 +53,11 @@ impl Client {
 
     /// Starts to connect.
     pub(crate) fn open(url: &str, options: &Options) -> Result<Self> {
-        let (endpoint, url_options) = Endpoint::parse(url)?;
-        let options = options.over_url(&url_options);
+        let Target {
+            endpoint,
+            options,
+            names,
+        } = Target::resolve(url, options)?;
         check(&endpoint, &options)?;
         let bus_config = options.bus_config().cloned();
         let outbox = match endpoint {
@@ -64,7 +67,7 @@ impl Client {
         let nonce = getrandom::u64().map_err(system_error)?;
         let state = State::new(outbox, options.clone(), nonce, Instant::now(), wall_clock);
         let driver = Driver::new(state, endpoint.clone())?;
-        let owner = Owner::of_connection(driver.clone());
+        let owner = Owner::of_connection(driver.clone(), names);
         let session = Session::open(&owner, &Options::new())?;
         match endpoint {
             Endpoint::Memory(name) => join(&driver, Bus::named(&name)?, bus_config)?,

@@ -6,10 +6,12 @@ use std::time::Duration;
 use super::completion::Completion;
 use super::driver::{Deadline, Driver};
 use super::state::{Child, State, Want};
+use crate::config::Names;
 use crate::error::{ErrorKind, Result, error};
 
 pub struct Owner {
     pub(super) driver: Arc<Driver>,
+    pub(super) names: Arc<Names>,
     /// `None` for the connection itself.
     child: Option<Child>,
     /// Kept open for as long as this is.
@@ -17,9 +19,10 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub(super) fn of_connection(driver: Arc<Driver>) -> Arc<Self> {
+    pub(super) fn of_connection(driver: Arc<Driver>, names: Names) -> Arc<Self> {
         Arc::new(Self {
             driver,
+            names: Arc::new(names),
             child: None,
             _parent: None,
         })
@@ -34,6 +37,7 @@ impl Owner {
         let index = self.driver.change(open)?;
         let owner = Self {
             driver: self.driver.clone(),
+            names: self.names.clone(),
             child: Some(kind(index)),
             _parent: Some(self.clone()),
         };

@@ -8,7 +8,7 @@ use super::state::{Child, Receipt, ReceiveOptions, Report, SendOptions};
 use super::{Consumer, Producer};
 use crate::config::Options;
 use crate::error::{Result, error};
-use crate::message::Message;
+use crate::message::{Destination, Message};
 
 /// Producers and consumers that are acknowledged, recovered or committed together.
 ///
@@ -26,15 +26,20 @@ impl Session {
         Ok(Self { owner, index })
     }
 
+    /// What a destination's string means, with `jndi:NAME` looked up.
+    pub fn destination(&self, text: &str) -> Result<Destination> {
+        self.owner.names.destination(text)
+    }
+
     /// A new producer.
     pub fn producer(&self, destination: &str, options: &Options) -> Result<Producer> {
-        let producer = Producer::open(self, Some(&destination.parse()?), options)?;
+        let producer = Producer::open(self, Some(&self.destination(destination)?), options)?;
         producer.owner.wait(None).map(|()| producer)
     }
 
     /// A new consumer.
     pub fn consumer(&self, destination: &str, options: &Options) -> Result<Consumer> {
-        let consumer = Consumer::open(self, &destination.parse()?, options)?;
+        let consumer = Consumer::open(self, &self.destination(destination)?, options)?;
         consumer.owner.wait(None).map(|()| consumer)
     }
 

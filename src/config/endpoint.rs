@@ -149,10 +149,10 @@ fn read_query(query: &str, options: &mut Options) -> Result<()> {
 }
 
 /// The URLs of a list. A comma that no scheme follows is part of a password or an option.
-fn entries(list: &str) -> impl Iterator<Item = &str> {
+pub(super) fn entries(list: &str) -> impl Iterator<Item = &str> {
     let starts_url = |at: &usize| {
         let rest = list[at + 1..].trim_start();
-        let after_scheme = rest.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+        let after_scheme = rest.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '+');
         after_scheme.starts_with("://")
     };
     let commas = list.match_indices(',').map(|(at, _)| at);

@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use super::syntax::{OptionValue, Secret, choice, entries};
+use super::target::{Port, Protocol};
 use crate::Reliability;
 use crate::error::{Error, Result, error};
 
@@ -173,6 +174,23 @@ options! {
     tls_key_file: String, [Client];
     /// The name that the broker's certificate must bear, in place of the URL's host.
     tls_server_name: String, [Client];
+    /// The user and the password as `user/password`. The first slash divides them.
+    credentials: Secret, [Client];
+    /// The broker's host, if the URL is empty. It also replaces a JNDI connection factory's.
+    host: String, [Client];
+    /// The broker's port, if the URL is empty. Without it, the protocol's usual one.
+    port: Port, [Client];
+    /// How `host` is reached, if the URL is empty. Without it, `amqp`.
+    protocol: Protocol, [Client];
+    /// A `.bindings` or `jndi.properties` file, or its folder, for `jndi:NAME` destinations. If the
+    /// URL is empty, it also names the broker.
+    jndi_path: String, [Client];
+    /// The JNDI name of the connection factory. Without it, the only one, or `ConnectionFactory`.
+    connection_factory: String, [Client];
+    /// The broker is its own directory: `jndi:NAME` is its queue NAME.
+    jndi_provider: bool = "false", [Client];
+    /// The broker's AMQP port, where a JNDI file or another vendor's URL names a different one.
+    amqp_port: Port, [Client];
     /// The client's name, which is the AMQP container id and the JMS client id. It must be unique
     /// on the broker. Without one the client gets a random name.
     client_id: String, [Client];
@@ -265,6 +283,14 @@ impl Options {
 
     pub(super) fn given_names(&self) -> impl Iterator<Item = &'static str> {
         self.given().map(|option| option.name)
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.given_names().any(|given| given == name)
+    }
+
+    pub(super) fn is_secret(name: &str) -> bool {
+        name.starts_with("native.") || matches!(name, "password" | "credentials" | "token")
     }
 
     pub(super) fn is_known(name: &str) -> bool {

@@ -84,8 +84,9 @@ unsafe fn open(
     options: ferry_options,
 ) -> Result<ferry_consumer> {
     // SAFETY: the caller vouches for the same.
-    let destination = unsafe { c_text(destination, "destination") }?.parse()?;
+    let destination = unsafe { c_text(destination, "destination") }?;
     open_in(c, |session| {
+        let destination = session.destination(destination)?;
         Consumer::open(session, &destination, &copy_of(options)?)
     })
 }

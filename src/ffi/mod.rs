@@ -9,6 +9,7 @@ pub(crate) mod consumer;
 mod family;
 pub(crate) mod guard;
 mod handles;
+pub(crate) mod jndi;
 pub(crate) mod lifetime;
 mod logs;
 pub(crate) mod message;

@@ -100,8 +100,9 @@ unsafe fn open(
     options: ferry_options,
 ) -> Result<ferry_producer> {
     // SAFETY: the caller vouches for the same.
-    let destination = unsafe { c_text(destination, "destination") }?.parse()?;
+    let destination = unsafe { c_text(destination, "destination") }?;
     open_in(c, |session| {
+        let destination = session.destination(destination)?;
         Producer::open(session, Some(&destination), &copy_of(options)?)
     })
 }

@@ -1,5 +1,6 @@
 //! The `ferrymq` command.
 
+mod resolve;
 mod serve;
 
 use std::process::ExitCode;
@@ -12,6 +13,8 @@ use clap::Parser;
 enum Command {
     /// Run a bus for AMQP 1.0 clients, until SIGTERM or SIGINT
     Serve(serve::Arguments),
+    /// Show what a JNDI file defines, with secrets masked
+    Resolve(resolve::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -24,6 +27,7 @@ fn main() -> ExitCode {
         .init();
     let result = match command {
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Resolve(arguments) => resolve::run(&arguments).map_err(Into::into),
     };
     if let Err(cause) = &result {
         eprintln!("ferrymq: {cause}");

@@ -27,10 +27,11 @@ pub(crate) enum Kind {
     CompletionQueue,
     Buffer,
     Selector,
+    Jndi,
 }
 
 impl Kind {
-    const NAMES: [(Self, &str); 10] = [
+    const NAMES: [(Self, &str); 11] = [
         (Self::Message, "message"),
         (Self::Options, "set of options"),
         (Self::Client, "client"),
@@ -41,6 +42,7 @@ impl Kind {
         (Self::CompletionQueue, "completion queue"),
         (Self::Buffer, "buffer"),
         (Self::Selector, "selector"),
+        (Self::Jndi, "JNDI source"),
     ];
 
     #[inline(always)]

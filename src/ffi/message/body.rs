@@ -57,7 +57,7 @@ impl Object for Buffer {
     const KIND: Kind = Kind::Buffer;
 }
 
-pub(super) fn new_buffer(bytes: Bytes) -> Result<ferry_buffer> {
+pub(crate) fn new_buffer(bytes: Bytes) -> Result<ferry_buffer> {
     new_object(Buffer(bytes))
 }
 

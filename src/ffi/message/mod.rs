@@ -16,6 +16,9 @@ mod tests;
 mod value;
 mod whole;
 
+#[cfg(test)]
+pub(crate) use body::ferry_buffer_data;
+pub(crate) use body::{ferry_buffer, new_buffer};
 pub(crate) use packed_in::apply_packed;
 pub(crate) use query::query;
 pub use record::ferry_record;

@@ -7,6 +7,10 @@ from ._library import declare
 FERRY_ABI_VERSION = 0
 FERRY_RECEIVE_FOR_HANDLER = 1
 FERRY_RECEIVE_UNTIL_EMPTY = 2
+FERRY_JNDI_OTHER = 0
+FERRY_JNDI_FACTORY = 1
+FERRY_JNDI_QUEUE = 2
+FERRY_JNDI_TOPIC = 3
 FERRY_SEND_CONFIRMED = 1
 FERRY_SEND_OUTCOME = 2
 FERRY_SEND_OVERRIDE = 4
@@ -331,6 +335,49 @@ ferry_consumer_recover = declare(
     "ferry_consumer_recover",
     c.c_int,
     c.c_uint64,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_jndi_open = declare(
+    "ferry_jndi_open",
+    c.c_int,
+    c.c_char_p,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_jndi_create = declare(
+    "ferry_jndi_create",
+    c.c_int,
+    c.c_char_p,
+    c.c_size_t,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_jndi_names = declare(
+    "ferry_jndi_names",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_jndi_kind = declare(
+    "ferry_jndi_kind",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.POINTER(c.c_uint32),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_jndi_lookup = declare(
+    "ferry_jndi_lookup",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.POINTER(c.c_uint64),
     c.POINTER(ferry_error),
     may_wait=True,
 )

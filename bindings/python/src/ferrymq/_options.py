@@ -11,6 +11,15 @@ SaslMechanism: TypeAlias = Literal[
     "external",
     "xoauth2",
 ]
+Protocol: TypeAlias = Literal[
+    "amqp",
+    "amqps",
+    "ws",
+    "wss",
+    "tcp",
+    "ssl",
+    "file",
+]
 Acknowledge: TypeAlias = Literal[
     "explicit",
     "auto",
@@ -67,6 +76,25 @@ class ClientOptions(TypedDict, total=False):
     """A PEM file of the client's private key, if that is not in `tls_certificate_file`."""
     tls_server_name: str | None
     """The name that the broker's certificate must bear, in place of the URL's host."""
+    credentials: str | None
+    """The user and the password as `user/password`. The first slash divides them."""
+    host: str | None
+    """The broker's host, if the URL is empty. It also replaces a JNDI connection factory's."""
+    port: int | None
+    """The broker's port, if the URL is empty. Without it, the protocol's usual one."""
+    protocol: Protocol | None
+    """How `host` is reached, if the URL is empty. Without it, `amqp`."""
+    jndi_path: str | None
+    """A `.bindings` or `jndi.properties` file, or its folder, for `jndi:NAME` destinations. If
+    the URL is empty, it also names the broker."""
+    connection_factory: str | None
+    """The JNDI name of the connection factory. Without it, the only one, or
+    `ConnectionFactory`."""
+    jndi_provider: bool | None
+    """The broker is its own directory: `jndi:NAME` is its queue NAME. The default is false."""
+    amqp_port: int | None
+    """The broker's AMQP port, where a JNDI file or another vendor's URL names a different
+    one."""
     client_id: str | None
     """The client's name, which is the AMQP container id and the JMS client id. It must be
     unique on the broker. Without one the client gets a random name."""

@@ -1,0 +1,93 @@
+//! Reading a file in Java's properties syntax.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+use java_properties::{LineContent, PropertiesIter};
+
+use crate::error::{Result, error};
+
+const MAX_SIZE: u64 = 16 << 20;
+
+pub type Properties = BTreeMap<String, String>;
+
+/// The entries whose keys begin with `prefix`, without it.
+pub fn under<'a>(
+    properties: &'a Properties,
+    prefix: &str,
+) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+    let rest = properties.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+    let prefix = prefix.to_owned();
+    rest.map_while(move |(key, value)| Some((key.strip_prefix(&prefix)?, value.as_str())))
+}
+
+/// The JNDI files that a folder holds.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = [".bindings", "jndi.properties"].map(|name| folder.join(name));
+    paths.into_iter().filter(|path| path.is_file()).collect()
+}
+
+pub fn read(path: &Path) -> Result<Properties> {
+    let read = match &files_in(path)[..] {
+        [file] => read_file(file),
+        [] if path.is_dir() => Err(error!(
+            InvalidArgument,
+            "the folder holds neither .bindings nor jndi.properties"
+        )),
+        [] => read_file(path),
+        _ => Err(error!(
+            InvalidArgument,
+            "the folder holds both .bindings and jndi.properties; name one"
+        )),
+    };
+    read.map_err(|cause| cause.context(format_args!("cannot read the JNDI file {path:?}")))
+}
+
+fn read_file(path: &Path) -> Result<Properties> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_SIZE + 1).read_to_end(&mut bytes))
+        .map_err(|cause| error!(InvalidArgument, "{cause}"))?;
+    if bytes.len() as u64 > MAX_SIZE {
+        return Err(error!(InvalidArgument, "it is past the limit of 16 MiB"));
+    }
+    // Latin-1 as in Java, so that a name means the same to both, unless a byte-order mark says otherwise.
+    let (text, ..) = encoding_rs::WINDOWS_1252.decode(&bytes);
+    if text.contains('\0') {
+        return Err(error!(
+            InvalidArgument,
+            "it is not text, or is UTF-16 with no byte-order mark"
+        ));
+    }
+    // The parser drops a last line that ends in a backslash.
+    parse(&(text.replace("\r\n", "\n").replace('\r', "\n") + "\n"))
+}
+
+fn parse(text: &str) -> Result<Properties> {
+    let mut properties = Properties::new();
+    let mut numbered = text.lines().zip(1..);
+    for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
+        match line.map(LineContent::from) {
+            Ok(LineContent::KVPair(key, value)) => drop(properties.insert(key, value)),
+            Ok(LineContent::Comment(_)) => {}
+            Err(fault) => {
+                let number = fault.line_number().unwrap_or_default();
+                let line = numbered.find(|(_, at)| *at == number);
+                // The parser also reads escapes in comments, such as `# see C:\users`.
+                if !line.is_some_and(|(line, _)| line.trim_start().starts_with(['#', '!'])) {
+                    return Err(error!(
+                        InvalidArgument,
+                        "line {number} has a \\u that is not the code of a character; write a backslash as \\\\"
+                    ));
+                }
+            }
+        }
+    }
+    match properties.is_empty() {
+        true => Err(error!(InvalidArgument, "it has no entries")),
+        false => Ok(properties),
+    }
+}
