@@ -190,7 +190,10 @@ fn an_unknown_name_lists_those_that_exist() {
 fn files_mean_the_same_however_they_are_saved() {
     assert_survives_editors(&Saved::properties(ACTIVEMQ).1);
     assert_survives_editors(&bindings().1);
-    for bytes in [&b"queue.q=caf\xe9 "[..], "\u{feff}queue.q=café".as_bytes()] {
+    for bytes in [
+        &b"# caf\xe9\nqueue.q=caf\\u00e9 "[..],
+        "queue.q\u{a0}=\u{a0}café".as_bytes(),
+    ] {
         assert_eq!(meanings(&Saved::properties(bytes).1), ["q=queue://café"]);
     }
 }
@@ -199,6 +202,9 @@ fn files_mean_the_same_however_they_are_saved() {
 fn unreadable_files_are_explained() {
     let open = |bytes: &[u8]| Directory::open(&Saved::properties(bytes).1);
     assert_refused(open(b""), "no entries");
+    assert_refused(open(b"\nqueue.q=caf\xe9"), "line 2 is not UTF-8");
+    assert_refused(open(b"java.naming.factory.initial='a'"), "in quotes");
+    assert_refused(open(b"queue.q=\"a\"").unwrap().text("q"), "in quotes");
     assert_refused(open(b"a=b\r\npassword=\\uhush"), "line 2");
     assert_refused(open(b"PK\x03\x04\0"), "not text");
     assert_refused(open(&vec![b'#'; (16 << 20) + 1]), "16 MiB");

@@ -114,3 +114,21 @@ fn bad_urls_are_explained_without_their_passwords() {
         assert_refused(target(url, ""), words);
     }
 }
+
+#[test]
+fn ignored_options_and_foreign_ports_are_logged_without_values() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap());
+    // Other tests' threads would race with a subscriber for this thread alone.
+    tracing::subscriber::set_global_default(subscriber.finish()).unwrap();
+    endpoint("tcp://u:hush@logged.test?minLargeMessageSize=hush", "");
+    let log = std::fs::read_to_string(log.path()).unwrap();
+    assert!(
+        log.contains("tcp://logged.test:61616 names a port"),
+        "{log}"
+    );
+    assert!(
+        log.contains("minLargeMessageSize") && !log.contains("hush"),
+        "{log}"
+    );
+}

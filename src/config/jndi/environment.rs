@@ -34,6 +34,18 @@ fn setting<'a>(properties: &'a Properties, key: &str) -> Option<&'a str> {
     value.filter(|value| !value.is_empty())
 }
 
+/// Java would take quotes for part of a name, which nobody means.
+fn unquoted(value: &str) -> Result<&str> {
+    let is_within = |quote| value.starts_with(quote) && value.ends_with(quote);
+    match is_within('"') || is_within('\'') {
+        true => Err(error!(
+            InvalidArgument,
+            "its value is in quotes, which a properties file does not use"
+        )),
+        false => Ok(value),
+    }
+}
+
 /// Adds the entries of the file that the provider URL names, if it names one.
 pub fn with_linked_file(mut properties: Properties) -> Result<Properties> {
     let Some(url) = setting(&properties, PROVIDER_URL) else {
@@ -67,6 +79,8 @@ pub fn without_options(physical: &str) -> (String, Vec<String>) {
 pub struct Environment {
     properties: Properties,
     vendor: Vendor,
+    /// ActiveMQ's options for every factory.
+    bare_options: Properties,
     /// Each name's kind, and the key that holds its value.
     entries: BTreeMap<String, (BindingKind, String)>,
 }
@@ -101,7 +115,16 @@ impl Environment {
             let entry = entries.entry(name.into());
             entry.or_insert((BindingKind::Factory, PROVIDER_URL.into()));
         }
+        let is_option = |key: &str| match key.split_once('.') {
+            _ if vendor != Vendor::ActiveMq => false,
+            Some((group, _)) => group.ends_with("Policy"),
+            None => key != FACTORY_NAMES,
+        };
+        let bare_options = properties.iter().filter(|(key, _)| is_option(key));
         Ok(Self {
+            bare_options: bare_options
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect(),
             properties,
             vendor,
             entries,
@@ -155,13 +178,7 @@ impl Environment {
             ))
         });
         let mut options: Vec<_> = login.collect();
-        if self.vendor == Vendor::ActiveMq {
-            let is_option = |key: &str| match key.split_once('.') {
-                Some((group, _)) => group.ends_with("Policy"),
-                None => key != FACTORY_NAMES && key != "brokerURL",
-            };
-            options.extend(under(properties, "").filter(|(key, _)| is_option(key)));
-        }
+        options.extend(under(&self.bare_options, ""));
         let prefixes = [
             "default.connectionfactory.".into(),
             "default.connectionFactory.".into(),
@@ -177,6 +194,7 @@ impl Environment {
 
 fn vendor_of(properties: &Properties) -> Result<Vendor> {
     let class = setting(properties, CLASS).unwrap_or_default();
+    let class = unquoted(class).map_err(|cause| cause.context(CLASS))?;
     let vendors = [
         (QPID_CLASS, Vendor::Qpid),
         ("org.apache.activemq.artemis.", Vendor::Artemis),
@@ -216,7 +234,7 @@ impl Format for Environment {
                 "it has no URL, and {PROVIDER_URL} is not set"
             )
         })?;
-        let mut factory = Factory::parse(&self.expand(url)?, self.vendor)?;
+        let mut factory = Factory::parse(&self.expand(unquoted(url)?)?, self.vendor)?;
         for (name, value) in self.options(name) {
             factory.set_theirs(name, &self.expand(value)?)?;
         }
@@ -231,7 +249,7 @@ impl Format for Environment {
     }
 
     fn destination(&self, name: &str) -> Result<(String, Vec<String>)> {
-        let physical = self.expand(self.properties[&self.entries[name].1].trim())?;
+        let physical = self.expand(unquoted(self.properties[&self.entries[name].1].trim())?)?;
         Ok(match self.vendor {
             Vendor::ActiveMq => without_options(&physical),
             _ => (physical, Vec::new()),

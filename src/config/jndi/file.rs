@@ -54,8 +54,8 @@ fn read_file(path: &Path) -> Result<Properties> {
     if bytes.len() as u64 > MAX_SIZE {
         return Err(error!(InvalidArgument, "it is past the limit of 16 MiB"));
     }
-    // Latin-1 as in Java, so that a name means the same to both, unless a byte-order mark says otherwise.
-    let (text, ..) = encoding_rs::WINDOWS_1252.decode(&bytes);
+    // This follows a byte-order mark. Bytes that are not UTF-8 do no harm in a comment.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     if text.contains('\0') {
         return Err(error!(
             InvalidArgument,
@@ -70,9 +70,20 @@ fn parse(text: &str) -> Result<Properties> {
     let mut properties = Properties::new();
     let mut numbered = text.lines().zip(1..);
     for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
-        match line.map(LineContent::from) {
-            Ok(LineContent::KVPair(key, value)) => drop(properties.insert(key, value)),
-            Ok(LineContent::Comment(_)) => {}
+        match line.map(|line| (line.line_number(), line.consume_content())) {
+            Ok((number, LineContent::KVPair(key, value))) => {
+                if [&key, &value]
+                    .iter()
+                    .any(|text| text.contains(char::REPLACEMENT_CHARACTER))
+                {
+                    return Err(error!(
+                        InvalidArgument,
+                        "line {number} is not UTF-8; write letters outside ASCII as \\uXXXX, which Java reads too"
+                    ));
+                }
+                properties.insert(key.trim().into(), value);
+            }
+            Ok((_, LineContent::Comment(_))) => {}
             Err(fault) => {
                 let number = fault.line_number().unwrap_or_default();
                 let line = numbered.find(|(_, at)| *at == number);
