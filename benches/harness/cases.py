@@ -84,9 +84,7 @@ def large() -> Iterator[Comparison]:
         "64 KiB": Load(8_000, 6_000, 64 * KIB),
         "16 MiB": Load(32, 8, 16 * MIB),
     }.items():
-        yield from _clients(
-            _serve_in_memory, variant, dict.fromkeys(targets, load), targets
-        )
+        yield from _clients(_serve_in_memory, variant, dict.fromkeys(targets, load), targets)
 
 
 def through_broker() -> Iterator[Comparison]:
@@ -113,12 +111,8 @@ def embedded() -> Iterator[Comparison]:
 def server() -> Iterator[Comparison]:
     load = Load(200_000, 100_000)
     for variant, on_disk, target in _STORES:
-        ferrymq = _SharedServer(partial(broker.serve, memory=not on_disk)).side(
-            proton_c, load
-        )
-        peer = _SharedServer(partial(broker.artemis, persistent=on_disk)).side(
-            proton_c, load
-        )
+        ferrymq = _SharedServer(partial(broker.serve, memory=not on_disk)).side(proton_c, load)
+        peer = _SharedServer(partial(broker.artemis, persistent=on_disk)).side(proton_c, load)
         name = f"Artemis 2.57, {variant}"
         yield Comparison("c", variant, "per_second", ferrymq, peer, name, target)
 
@@ -127,9 +121,7 @@ def _scaling_side(build: Builder, operation: str, size: int) -> Side:
     items = 200_000
     repeats = items if operation == "clone" else items // size
     arguments = [operation, str(size), str(repeats)]
-    return Side(
-        build, lambda program, _: partial(run, program + arguments, [operation], items)
-    )
+    return Side(build, lambda program, _: partial(run, program + arguments, [operation], items))
 
 
 def scaling() -> Iterator[Comparison]:

@@ -20,9 +20,7 @@ def _list_of(known: Collection[str]) -> Callable[[str], list[str]]:
     def parse(text: str) -> list[str]:
         names = text.replace(",", " ").split()
         if not names or not set(names) <= set(known):
-            raise argparse.ArgumentTypeError(
-                f"{text!r}: choose among {', '.join(known)}"
-            )
+            raise argparse.ArgumentTypeError(f"{text!r}: choose among {', '.join(known)}")
         return names
 
     return parse
@@ -38,12 +36,8 @@ def _options() -> argparse.Namespace:
             help=f"default: {','.join(known)}",
         )
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
-    parser.add_argument(
-        "--only", choices=["ferrymq", "peer"], help="run one side alone"
-    )
-    parser.add_argument(
-        "--out", type=Path, default=os.devnull, help="write JSON lines here"
-    )
+    parser.add_argument("--only", choices=["ferrymq", "peer"], help="run one side alone")
+    parser.add_argument("--out", type=Path, default=os.devnull, help="write JSON lines here")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -95,17 +89,12 @@ def _run(options: argparse.Namespace) -> None:
         (case, comparison)
         for case in options.cases
         for comparison in CASES[case]()
-        if comparison.interface in options.interfaces
-        and _sides(comparison, options.only)
+        if comparison.interface in options.interfaces and _sides(comparison, options.only)
     ]
     if not plan:
-        raise SetupError(
-            "these cases have nothing to run for the chosen interfaces and side"
-        )
+        raise SetupError("these cases have nothing to run for the chosen interfaces and side")
     # Everything is built first, so that a missing program does not waste a long run.
-    builders = [
-        side.build for _, each in plan for side in _sides(each, options.only).values()
-    ]
+    builders = [side.build for _, each in plan for side in _sides(each, options.only).values()]
     programs = {build: build() for build in dict.fromkeys(builders)}
     with options.out.open("w") as out:
         print(HEADING, flush=True)

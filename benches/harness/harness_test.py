@@ -32,9 +32,7 @@ def test_a_row_compares_medians(
     comparison = Comparison("c", "", unit, ours, theirs, "mock")
     monkeypatch.setitem(CASES, "mock", lambda: iter([comparison]))
     out = tmp_path / "out.jsonl"
-    monkeypatch.setattr(
-        sys, "argv", ["run", "--cases=mock", "--rounds=3", f"--out={out}"]
-    )
+    monkeypatch.setattr(sys, "argv", ["run", "--cases=mock", "--rounds=3", f"--out={out}"])
     assert main() == 0
     row = json.loads(out.read_text())
     assert (row["ferrymq"], row["peer_value"], row["ratio"]) == (ferrymq, peer, ratio)
@@ -54,8 +52,6 @@ def test_a_short_or_failed_run_gives_no_figure(script: str) -> None:
         run(["sh", "-c", script], ["send"], 10)
 
 
-@pytest.mark.parametrize(
-    ("size", "window"), [(100, "1000"), (64 << 10, "256"), (16 << 20, "1")]
-)
+@pytest.mark.parametrize(("size", "window"), [(100, "1000"), (64 << 10, "256"), (16 << 20, "1")])
 def test_the_window_is_bounded_in_count_and_bytes(size: int, window: str) -> None:
     assert Load(5, 2, size).arguments("q") == ["q", "5", str(size), window, "2"]

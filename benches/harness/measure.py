@@ -62,10 +62,7 @@ def run(command: Command, parts: list[str], items: int) -> Samples:
     lines = [line.split() for line in result.stdout.splitlines()]
     if [line[:-2] for line in lines] != [[part, str(items)] for part in parts]:
         raise RunError(f"unexpected output {result.stdout!r}: {shown}")
-    return {
-        part: Sample(int(cpu) / items, int(wall) / items)
-        for part, _, cpu, wall in lines
-    }
+    return {part: Sample(int(cpu) / items, int(wall) / items) for part, _, cpu, wall in lines}
 
 
 def through_server(program: Command, url: str, load: Load) -> Samples:

@@ -161,9 +161,7 @@ INTERFACES = {
         proton_c,
         partial(_ferry_c, "scaling"),
     ),
-    "c-record": Interface(
-        "c", partial(_ferry_c, "ferry_record"), "Proton C 0.40", proton_c
-    ),
+    "c-record": Interface("c", partial(_ferry_c, "ferry_record"), "Proton C 0.40", proton_c),
     "go": Interface(
         "go",
         partial(_go, "ferry"),

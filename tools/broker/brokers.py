@@ -14,9 +14,7 @@ def artemis_classpath() -> str:
     classes = cached(
         "artemis-main",
         jars + source.read_text(),
-        lambda folder: run_tool(
-            ["javac", "-proc:none", "-cp", jars, "-d", folder, source]
-        ),
+        lambda folder: run_tool(["javac", "-proc:none", "-cp", jars, "-d", folder, source]),
     )
     return f"{classes}{os.pathsep}{jars}"
 
@@ -34,6 +32,4 @@ def serve(*, memory: bool = False) -> AbstractContextManager[str]:
     """`ferrymq serve`, as staged in build/bin."""
     storage = ["--memory"] if memory else ["--data", "data"]
     program = str(BUILD / "bin" / "ferrymq")
-    return running(
-        "ferrymq serve", [program, "serve", "--listen", "127.0.0.1:0", *storage]
-    )
+    return running("ferrymq serve", [program, "serve", "--listen", "127.0.0.1:0", *storage])

@@ -29,18 +29,14 @@ def _parser() -> argparse.ArgumentParser:
         description="Logins are anonymous, or ferry with the password ferry-secret. After ten "
         "deliveries a message goes to the queue DLQ. ARTEMIS_LOG=warn or info shows more of its log.",
     )
-    action.add_argument(
-        "--persistent", action="store_true", help="keep a synced journal"
-    )
+    action.add_argument("--persistent", action="store_true", help="keep a synced journal")
     action.set_defaults(broker=lambda options: artemis(persistent=options.persistent))
 
     action = actions.add_parser("serve", help="build/bin/ferrymq serve")
     action.add_argument("--memory", action="store_true", help="keep nothing on disk")
     action.set_defaults(broker=lambda options: serve(memory=options.memory))
 
-    action = actions.add_parser(
-        "classpath", help="print the class path of another JMS client"
-    )
+    action = actions.add_parser("classpath", help="print the class path of another JMS client")
     action.add_argument("client", choices=["qpid-jms", "artemis-client"])
     return parser
 

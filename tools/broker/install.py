@@ -17,9 +17,7 @@ class SetupError(Exception):
     """Something could not be installed, built or started."""
 
 
-def run_tool(
-    command: Sequence[str | Path], cwd: Path = ROOT, **environment: str
-) -> str:
+def run_tool(command: Sequence[str | Path], cwd: Path = ROOT, **environment: str) -> str:
     """Runs a build tool and returns its output, which is shown only if it fails."""
     if shutil.which(command[0]) is None:
         raise SetupError(f"{command[0]} is needed, but is not on the PATH")

@@ -31,16 +31,12 @@ def running(name: str, command: Sequence[str]) -> Iterator[str]:
     )
     assert keeper.stdin is not None
     urls: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-    threading.Thread(
-        target=_read_output, args=(keeper.stdout, urls), daemon=True
-    ).start()
+    threading.Thread(target=_read_output, args=(keeper.stdout, urls), daemon=True).start()
     try:
         try:
             url = urls.get(timeout=START_SECONDS)
         except queue.Empty:
-            raise SetupError(
-                f"{name} did not listen within {START_SECONDS} s"
-            ) from None
+            raise SetupError(f"{name} did not listen within {START_SECONDS} s") from None
         if url is None:
             raise SetupError(f"{name} exited before it listened")
         yield url
