@@ -1,7 +1,7 @@
 """The Python peer: python-qpid-proton's event loop, with credit topped up in batches."""
 
-# Proton is installed only when the benchmark runs, so the type checker cannot see it.
-# mypy: disable-error-code="import-not-found, misc"
+# Proton's own annotations are too narrow for how it is used.
+# mypy: disable-error-code="assignment, union-attr"
 
 import sys
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from collections.abc import Callable
 from proton import Event, Link, Message, int32, symbol, ulong
 from proton.handlers import MessagingHandler
 from proton.reactor import AtLeastOnce, Container, LinkOption
+
 from workload import REGION, Workload
 
 

@@ -28,6 +28,17 @@ $(BUILD)/bin/cases-python:
 test-python: python
 	$(PYTEST) bindings/python/tests
 
+$(BUILD)/bin/cases-c: tests/interop/cases.c tests/c/cases.h $(LIBRARY)
+	cc $(C_FLAGS) $< -o $@ $(C_LIBS)
+
+$(BUILD)/bin/cases-rust: core
+	cargo build --locked --example cases
+	install -CD target/debug/examples/cases $@
+
+# It needs a broker: `python3 tools/broker artemis -- make test-interop`.
+test-interop: go java python $(BUILD)/bin/cases-c $(BUILD)/bin/cases-rust
+	$(PYTEST) tests/interop
+
 # Tests have no annotations, and are not type-checked.
 lint-python: python
 	$(VENV)/bin/ruff format --check .

@@ -1,5 +1,7 @@
 import os
+import subprocess
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +51,24 @@ def trip(producer, consumer):
         return received
 
     return trip
+
+
+@pytest.fixture(scope="session")
+def server():
+    """The URL of a broker that other processes can reach."""
+    if broker := os.environ.get("FERRYMQ_TEST_URL"):
+        yield broker
+        return
+    program = Path(__file__).parents[3] / "build/bin/ferrymq"
+    command = [program, "serve", "--memory", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        yield process.stdout.readline().split()[-1]
+        process.terminate()
+
+
+@pytest.fixture
+def small_bus(tmp_path):
+    """The URL of a bus whose queues hold one message of 600 bytes, and not two."""
+    config = tmp_path / "bus.toml"
+    config.write_text('[[queue]]\nname = "*"\nmax_bytes = 600\n')
+    return f"mem://{uuid.uuid4().hex}?bus_config={config}"

@@ -12,7 +12,7 @@
 from . import _errors
 from ._client import Client, TemporaryQueue, connect, destroy_bus
 from ._consumer import Consumer
-from ._errors import *
+from ._errors import *  # noqa: F403
 from ._message import Message, compare_system_ids
 from ._producer import Outcome, Producer, Receipt
 from ._properties import Properties

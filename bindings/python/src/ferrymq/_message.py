@@ -108,12 +108,14 @@ class Message(Fields, Disposable):
         body = self._preview[2]
         if type(body) is bytes or type(body) is str:
             return body
-        kind, length, body, _ = ask(self._handle, b"tlB")
-        if body is not ...:
+        if (body := ask(self._handle, b"B")[0]) is not ...:
             return body
+        # No other thread can change a clone between these calls.
+        snapshot = create(abi.ferry_message_clone, self._handle)
+        kind, length, _ = ask(snapshot, b"tl")
         if kind == abi.FERRY_BODY_BYTES:
-            return read(abi.ferry_message_read_body, self._handle, 0, length)
-        return ask(self._handle, b"b")[0]
+            return read(abi.ferry_message_read_body, snapshot, 0, length)
+        return ask(snapshot, b"b")[0]
 
     @body.setter
     def body(self, body: object) -> None:

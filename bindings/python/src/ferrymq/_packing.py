@@ -152,10 +152,11 @@ def _milliseconds(value: Any) -> int:
         return (value.astimezone(timezone.utc) - _EPOCH) // _MILLISECOND
     if isinstance(value, timedelta):
         value = value.total_seconds()
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    is_number = isinstance(value, numbers.Real)
+    if not is_number or type(value) is bool:
         raise InvalidArgumentError(f"must be a number of seconds, not {type(value).__name__}")
     # A fraction of a millisecond must not become zero, which means "never".
-    return round(value * 1000) or (0 < value) - (value < 0)  # noqa: SIM300
+    return int(round(value * 1000) or (value > 0) - (value < 0))
 
 
 def _duration(value: Any) -> int:

@@ -60,14 +60,14 @@ class Properties(MutableMapping[str, Any]):
         return value
 
     def get_as(self, name: str, kind: type[T]) -> T | None:
-        """A property as `int`, `str`, `Short` or the like; None if it is absent or null.
+        """A property as `int`, `str`, `Short` or the like; None if it is absent.
 
         A conversion that would lose something raises `ConversionError`.
         """
         if kind not in _NATIVE_TYPES:
             raise InvalidArgumentError(f"a property cannot be converted to {kind!r}")
         value = ask(self._message._handle, b"c%c%b" % (_NATIVE_TYPES[kind], named(b"p", name)))[0]
-        if value is ... or value is None:
+        if value is ...:
             return None
         typed: T = kind(value) if issubclass(kind, values.Number) else value  # type: ignore[call-arg]
         return typed
@@ -81,7 +81,8 @@ class Properties(MutableMapping[str, Any]):
         change(self._message._handle, named(b"x", name))
 
     def __iter__(self) -> Iterator[str]:
-        return iter(ask(self._message._handle, b"n")[0])
+        names: list[str] = ask(self._message._handle, b"n")[0]
+        return iter(names)
 
     def __len__(self) -> int:
         return len(ask(self._message._handle, b"n")[0])

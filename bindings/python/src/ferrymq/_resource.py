@@ -66,8 +66,13 @@ def _interruptibly(action: Callable[[], object]) -> None:
         return
     done = _thread.allocate_lock()
     done.acquire()
+
+    def run() -> None:
+        action()
+        done.release()
+
     try:
-        _thread.start_new_thread(lambda: (action(), done.release()), ())
+        _thread.start_new_thread(run, ())
     except RuntimeError:
         # The interpreter is exiting, or out of threads.
         action()
