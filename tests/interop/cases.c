@@ -32,6 +32,7 @@ static int send_cases(ferry_client client, const char *queue, FILE *cases) {
             sent++;
         }
     }
+    check(ferry_message_set_long_field(message, FERRY_FIELD_PRIORITY, 0, &err));
     send_as(producer, message, 0);
     ferry_dispose(message);
     return sent;
@@ -51,8 +52,11 @@ static int receive_cases(ferry_client client, const char *queue, FILE *cases) {
             return compared;
         }
         char line[LINE], *columns[COLUMNS];
+        /* Priorities change the order. */
+        rewind(cases);
+        line_number = 0;
         do {
-            require(next_case(cases, line, columns), "a case is unknown or out of order");
+            require(next_case(cases, line, columns), "there is no such case");
         } while (line_number != number);
         ferry_value path[PATH];
         require_field(message, field_named(columns[2]), parse(columns[3], path));

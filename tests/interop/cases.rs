@@ -21,6 +21,7 @@ fn send(client: &Client, queue: &str, cases: &Cases) -> Result<usize> {
     }
     let mut last = Message::new();
     last.set_property("case", 0)?;
+    last.set_priority(0)?;
     producer.send(&last).map(|_| cases.len())
 }
 

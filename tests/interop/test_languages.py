@@ -32,6 +32,8 @@ def test_fields_read_the_same(sender, receiver, url, queue):
         assert done.returncode == 0, done.stderr
         # A language leaves out the few cases that its types cannot express.
         assert 0.9 * len(SHARED) <= int(done.stdout) <= len(SHARED)
+    with ferrymq.connect(url) as client:
+        assert list(client.browse(queue)) == []
 
 
 @pytest.mark.parametrize("receiver", LANGUAGES)

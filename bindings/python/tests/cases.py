@@ -66,7 +66,7 @@ def main(direction: str, url: str, queue: str) -> int:
             producer = client.producer(queue)
             for case in cases.values():
                 producer.send(case.message())
-            producer.send(ferrymq.Message(properties={"case": 0}))
+            producer.send(ferrymq.Message(properties={"case": 0}, priority=0))
             return len(cases)
         for compared, message in enumerate(client.consumer(queue).messages(timeout=10)):
             message.ack()

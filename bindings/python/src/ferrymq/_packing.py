@@ -32,8 +32,6 @@ _counted = struct.Struct("<cI").pack
 _integer = struct.Struct("<cq").pack
 _double = struct.Struct("<cd").pack
 
-# The changes that start to set a property, by its name. Programs use the same few names.
-_property_heads: dict[str, bytes] = {}
 
 
 def _run(tag: bytes, data: bytes) -> bytes:
@@ -43,6 +41,21 @@ def _run(tag: bytes, data: bytes) -> bytes:
 def named(tag: bytes, name: object) -> bytes:
     """A change or question about a name."""
     return _run(tag, utf8(name, "a property's name"))
+
+
+class _PropertyHeads(dict[str, bytes]):
+    """The start of the change that sets a property, by its name. Programs use the same few."""
+
+    def __missing__(self, name: str) -> bytes:
+        head = named(b"p", name)
+        if len(self) >= 1024:
+            self.clear()
+        if len(head) < 256:
+            self[name] = head
+        return head
+
+
+_property_heads = _PropertyHeads()
 
 
 def _pack(value: Any) -> bytes:
@@ -124,19 +137,10 @@ def pack_properties(properties: Mapping[str, object], start: bytes = b"") -> byt
             if kind_of_value is bool:
                 parts += _property_heads[name], b"?\1" if value else b"?\0"
                 continue
-        except (KeyError, UnicodeEncodeError, struct.error):
+        except (UnicodeEncodeError, struct.error):
             pass
-        parts += _property_head(name), pack(value, f"property {name!r}")
+        parts += _property_heads[name], pack(value, f"property {name!r}")
     return b"".join(parts)
-
-
-def _property_head(name: str) -> bytes:
-    head = named(b"p", name)
-    if len(head) < 256:
-        if len(_property_heads) >= 1024:
-            _property_heads.clear()
-        _property_heads[name] = head
-    return head
 
 
 def pack_all_properties(properties: Mapping[str, object]) -> bytes:

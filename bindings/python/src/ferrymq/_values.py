@@ -142,6 +142,6 @@ def name_of(address: object) -> object:
 
 def natural(value: SupportsIndex, what: str) -> int:
     """An offset, length or count. One past all limits is cut to what a `size_t` holds."""
-    if not isinstance(value, SupportsIndex) or operator.index(value) < 0:
+    if not hasattr(value, "__index__") or operator.index(value) < 0:
         raise InvalidArgumentError(f"{what} must be an integer of at least 0, not {value!r}")
     return min(operator.index(value), 1 << 62)
