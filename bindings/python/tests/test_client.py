@@ -215,6 +215,15 @@ def test_handlers_run_at_the_chosen_concurrency(client, producer, consumer, queu
     assert left_in(client, queue) == []
 
 
+def test_a_handler_may_settle_and_dispose_its_message(client, producer, consumer, queue, caplog):
+    producer.send("mine")
+    stop = threading.Event()
+    consumer.run(lambda message: (message.ack(), message.dispose(), stop.set()), stop=stop)
+    consumer.close()
+    assert "could not be settled" not in caplog.text
+    assert left_in(client, queue) == []
+
+
 def test_an_exit_in_a_handler_ends_the_loop_and_keeps_the_message(client, producer, consumer):
     producer.send("kept")
 

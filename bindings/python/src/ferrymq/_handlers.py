@@ -23,7 +23,9 @@ def _handle(message: Message, handler: Callable[[Message], object]) -> None:
         logger.exception("a handler failed")
     finally:
         try:
-            call(abi.ferry_message_handled, message._handle, succeeded)
+            # The core itself warns of a message that was disposed before it was settled.
+            if not message.is_disposed:
+                call(abi.ferry_message_handled, message._handle, succeeded)
         except Error as cause:
             logger.warning("a handled message could not be settled: %s", cause)
         message._consumer = None

@@ -43,8 +43,8 @@ func send(ctx context.Context, client *ferrymq.Client, queue string, all []cases
 	if err != nil {
 		return 0, err
 	}
-	// Case 0 marks the end.
-	for _, c := range append(all, cases.Case{Set: ferrymq.FieldType, Value: "none"}) {
+	// Case 0 marks the end, at a priority that overtakes no other.
+	for _, c := range append(all, cases.Case{Set: ferrymq.FieldPriority, Value: "int:0"}) {
 		value, err := cases.Parse(c.Value)
 		if err != nil {
 			return 0, err
