@@ -70,7 +70,7 @@ fn of_small_messages() {
 #[test]
 #[ignore = "takes minutes and gigabytes"]
 fn with_priorities_delays_expiry_groups_and_selectors() {
-    run("mixed", 256, &["half = 0", "half = 1"], |n, message| {
+    run("mixed", 512, &["half = 0", "half = 1"], |n, message| {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
         let mut random = fastrand::Rng::with_seed(n as u64);
         message.set_property("half", n % 2).unwrap();

@@ -126,6 +126,23 @@ fn a_store_that_cannot_grow_fails_sends_loses_nothing_and_recovers() {
 }
 
 #[test]
+fn a_store_that_cannot_be_written_at_all_stops_the_server_and_keeps_its_messages() {
+    let dir = store_with_messages();
+    let mut serve = Serve::start(on_disk(dir.path()).stderr(std::process::Stdio::null()));
+    let limit = Rlimit {
+        current: Some(0),
+        maximum: Some(0),
+    };
+    prlimit(Some(serve.pid()), Resource::Fsize, limit).unwrap();
+    let client = connect(&serve.url);
+    let producer = client.producer("q", &options("")).unwrap();
+    let error = producer.send(&numbered(101, 10)).unwrap_err();
+    assert!(error.message().contains("the store failed"), "{error}");
+    assert_eq!(serve.stop(Signal::TERM).code(), Some(1));
+    assert_eq!(drain(&url(dir.path()), "q"), Vec::from_iter(1..=100));
+}
+
+#[test]
 fn space_comes_back_while_the_bus_runs() {
     let dir = tempdir().unwrap();
     let serve = Serve::start(&mut on_disk(dir.path()));
