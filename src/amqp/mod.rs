@@ -28,7 +28,9 @@ pub use outbox::{ByteQueue, FrameBatch, Outbox};
 pub use outcome::{Control, DeliveryState, Outcome};
 pub use payload::{OwnedPayload, Payload};
 pub use reader::{MAX_DEPTH, Reader, Token, utf8};
-pub use sasl::{Authenticator, Credentials};
+pub use sasl::{
+    Accounts, Authenticator, Credentials, Login, Mechanism, PasswordCheck, PasswordHash,
+};
 pub use terminus::{Coordinator, Source, Target, TargetOrCoordinator};
 pub use value::{Array, Described, Type, Value};
 pub use wire::{MAX_FRAME_SIZE, Wire};

@@ -1,9 +1,10 @@
 //! From a byte stream to frames: protocol headers, the SASL layer and framing.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::outbox::{AMQP_FRAME, FRAME_HEADER, SASL_FRAME};
-use super::sasl::{self, Authenticator, Credentials, Login};
+use super::sasl::{Accounts, Applicant, Authenticator, Gate, Judge, Login, PasswordCheck};
 use super::{ByteQueue, Performative, Reader};
 use crate::error::{Error, Result, error};
 
@@ -15,8 +16,8 @@ const SASL_HEADER: &[u8; 8] = b"AMQP\x03\x01\0\0";
 const FIRST_BUFFER: usize = 8 * 1024;
 
 enum Side {
-    Client(Login),
-    Server(Authenticator),
+    Client(Box<Applicant>),
+    Server(Box<Gate>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,43 +28,93 @@ enum Stage {
     Frames,
 }
 
-/// One end of a byte stream. Bytes go in through [`Wire::spare`] and [`Wire::filled`].
+/// One end of a byte stream. Bytes go in through [`Wire::spare`] and [`Wire::filled`], or else
+/// through [`Wire::append`].
 pub struct Wire {
     side: Side,
     stage: Stage,
-    user: Option<String>,
     buffer: Vec<u8>,
     unread: Range<usize>,
 }
 
 impl Wire {
     /// The client's end, which speaks first.
-    pub fn client(credentials: Option<Credentials>, hostname: &str, out: &mut ByteQueue) -> Self {
+    pub fn client(login: Login, out: &mut ByteQueue) -> Self {
         out.put_raw(SASL_HEADER);
-        Self::new(Side::Client(Login {
-            credentials,
-            hostname: hostname.into(),
-        }))
+        Self::new(Side::Client(Box::new(Applicant::new(login))))
     }
 
     /// The server's end. Where it admits anonymous clients, they may also skip SASL.
     pub fn server(authenticator: Authenticator) -> Self {
-        Self::new(Side::Server(authenticator))
+        Self::judged_by(Judge::Authenticator(authenticator))
+    }
+
+    /// The end of a server that admits only its users.
+    pub fn guarded(accounts: Arc<dyn Accounts>) -> Self {
+        Self::judged_by(Judge::Accounts(accounts))
+    }
+
+    fn judged_by(judge: Judge) -> Self {
+        Self::new(Side::Server(Box::new(Gate::new(judge))))
     }
 
     fn new(side: Side) -> Self {
         Self {
             side,
             stage: Stage::FirstHeader,
-            user: None,
             buffer: vec![0; FIRST_BUFFER],
             unread: 0..0,
         }
     }
 
+    /// Whether the login has succeeded.
+    pub fn is_logged_in(&self) -> bool {
+        matches!(self.stage, Stage::AmqpHeader | Stage::Frames)
+    }
+
     /// Who logged in to the server, unless they are anonymous.
     pub fn user(&self) -> Option<&str> {
-        self.user.as_deref()
+        match &self.side {
+            Side::Server(gate) if self.is_logged_in() => gate.user.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Tells the server's end the common name in the client's verified certificate.
+    pub fn certify(&mut self, common_name: impl FnOnce() -> Option<String>) {
+        if let (Side::Server(gate), Stage::FirstHeader) = (&mut self.side, self.stage) {
+            gate.certificate = common_name();
+        }
+    }
+
+    /// A check that the handshake waits for, until [`Wire::conclude`] is given its result.
+    pub fn take_check(&mut self) -> Option<PasswordCheck> {
+        match &mut self.side {
+            Side::Server(gate) => gate.check.take(),
+            Side::Client(_) => None,
+        }
+    }
+
+    /// Admits or refuses the client whose password has been checked.
+    pub fn conclude(&mut self, is_right: bool, out: &mut ByteQueue) -> Result<()> {
+        if let Side::Server(gate) = &mut self.side
+            && gate.awaits_check()
+        {
+            gate.conclude(is_right, out)?;
+            self.stage = Stage::AmqpHeader;
+        }
+        Ok(())
+    }
+
+    /// Takes bytes that were read elsewhere, however many.
+    pub fn append(&mut self, bytes: &[u8]) {
+        self.buffer.truncate(self.unread.end);
+        self.buffer.drain(..self.unread.start);
+        if self.unread.start > 0 {
+            self.buffer.shrink_to(2 * MAX_FRAME_SIZE as usize);
+        }
+        self.buffer.extend_from_slice(bytes);
+        self.unread = 0..self.buffer.len();
     }
 
     /// Room for more bytes; ask only when every whole frame has been taken.
@@ -117,12 +168,12 @@ impl Wire {
             Side::Client(_) if first && seen == SASL_HEADER => Stage::Sasl,
             Side::Client(_) if !first && seen == AMQP_HEADER => Stage::Frames,
             Side::Client(_) => return Err(foreign_header(seen)),
-            Side::Server(authenticator) if first && seen == SASL_HEADER => {
+            Side::Server(gate) if first && seen == SASL_HEADER => {
                 out.put_raw(SASL_HEADER);
-                sasl::offer(authenticator, out);
+                gate.offer(out);
                 Stage::Sasl
             }
-            Side::Server(admits) if seen == AMQP_HEADER && (!first || admits(None)) => {
+            Side::Server(gate) if seen == AMQP_HEADER && (!first || gate.admits_anonymous()) => {
                 out.put_raw(AMQP_HEADER);
                 Stage::Frames
             }
@@ -136,14 +187,22 @@ impl Wire {
     }
 
     fn sasl_step(&mut self, out: &mut ByteQueue) -> Result<Option<Stage>> {
+        if matches!(&self.side, Side::Server(gate) if gate.awaits_check()) {
+            return Ok(None);
+        }
         let Some((_, body)) = self.next_body(SASL_FRAME)? else {
             return Ok(None);
         };
         let body = &self.buffer[body];
-        match &self.side {
-            Side::Client(login) if login.step(body, out)? => out.put_raw(AMQP_HEADER),
-            Side::Client(_) => return Ok(Some(Stage::Sasl)),
-            Side::Server(authenticator) => self.user = sasl::admit(authenticator, body, out)?,
+        let is_logged_in = match &mut self.side {
+            Side::Client(applicant) => applicant.step(body, out)?,
+            Side::Server(gate) => gate.step(body, out)?,
+        };
+        if !is_logged_in {
+            return Ok(Some(Stage::Sasl));
+        }
+        if let Side::Client(_) = self.side {
+            out.put_raw(AMQP_HEADER);
         }
         Ok(Some(Stage::AmqpHeader))
     }

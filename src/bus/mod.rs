@@ -13,11 +13,13 @@ mod registry;
 mod server;
 mod store;
 mod tokens;
+mod users;
 mod writer;
 
 pub use port::Port;
 pub use registry::Bus;
-pub use server::Server;
+pub use server::{Listen, Server, Settings, Tls};
+pub use users::Users;
 
 /// Milliseconds since 1970.
 type Millis = u64;

@@ -1,16 +1,15 @@
 //! What carries a client's frames: a port of a bus in this process, or a socket.
 
-use std::net::{TcpStream, ToSocketAddrs};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::state::State;
-use crate::amqp::{Credentials, FrameBatch, Outbox, Wire};
+use crate::amqp::{FrameBatch, Outbox};
 use crate::bus::Port;
 use crate::config::{Address, Options};
-use crate::error::{Result, error};
-use crate::net::{Bell, Stream};
+use crate::error::Result;
+use crate::net::{self, Bell, Stream};
 
 pub enum Transport {
     /// Before the socket has connected, and after the connection has ended.
@@ -23,73 +22,38 @@ pub enum Transport {
     },
     Socket {
         stream: Stream,
-        /// Here until the handshake is over.
-        host: Option<String>,
     },
 }
 
-/// A connection on which AMQP has yet to be spoken.
+/// A connection that has logged in, and is yet to be opened.
 pub struct Dialled {
-    socket: TcpStream,
+    stream: Stream,
     host: String,
-    credentials: Option<Credentials>,
 }
 
-/// Looks up the host, connects, and does the handshakes of TLS and WebSocket. It blocks. `token`
-/// beats the option of that name. No retry cures an error of kind `Unauthorized`.
+/// Looks up the host, connects, does the handshakes of TLS and WebSocket, and logs in. It blocks.
+/// `token` beats the option of that name. No retry cures an error of kind `Unauthorized`.
 pub fn dial(
     address: &Address,
     options: &Options,
     token: Option<&str>,
     limit: Duration,
 ) -> Result<Dialled> {
-    if address.is_secure() || address.is_websocket() {
-        return Err(error!(Unsupported, "only amqp:// URLs are supported"));
-    }
     let options = address.options(options);
-    let secret = options.token().or(options.password());
-    let secret = token.or(secret.map(|secret| secret.0.as_str()));
-    let credentials = options.user().map(|user| Credentials {
-        user: user.clone(),
-        password: secret.unwrap_or_default().into(),
-    });
-    Ok(Dialled {
-        socket: connect(address.host(), address.port(), limit)?,
-        host: address.host().into(),
-        credentials,
-    })
-}
-
-/// Connects to the first of a host's addresses that answers.
-fn connect(host: &str, port: u16, limit: Duration) -> Result<TcpStream> {
-    let addresses = (host, port).to_socket_addrs();
-    let addresses: Vec<_> = addresses
-        .map_err(|cause| error!(Connection, "{cause}"))?
-        .collect();
-    let mut failure = error!(Connection, "the host has no address");
-    for address in &addresses {
-        match TcpStream::connect_timeout(address, limit / addresses.len() as u32) {
-            Ok(socket) => return Ok(socket),
-            Err(cause) => failure = error!(Connection, "{cause}"),
-        }
-    }
-    Err(failure)
+    let login = options.login(address, token)?;
+    let host = login.hostname.clone();
+    let stream = net::dial(address, &options, login, limit)?;
+    Ok(Dialled { stream, host })
 }
 
 impl Transport {
-    /// Starts the handshake on a connected socket.
+    /// Opens the connection on a dialled socket.
     pub fn socket(dialled: Dialled, state: &mut State) -> Result<Self> {
-        let Dialled {
-            socket,
-            host,
-            credentials,
-        } = dialled;
-        let Outbox::Encoded(out) = state.connection.outbox() else {
-            unreachable!("a socket's frames are encoded");
-        };
-        let stream = Stream::new(socket, Wire::client(credentials, &host, out))?;
-        let host = Some(host);
-        Ok(Self::Socket { stream, host })
+        let Dialled { mut stream, host } = dialled;
+        state.open(Some(&host));
+        // A broker may have sent its own `open` along with its header.
+        hand_over(&mut stream, state)?;
+        Ok(Self::Socket { stream })
     }
 
     /// What becomes readable when there is input.
@@ -106,25 +70,10 @@ impl Transport {
         match self {
             Self::None => Ok(false),
             Self::Port { port, incoming, .. } => exchange(port, incoming, state),
-            Self::Socket { stream, host } => {
-                if !stream.read()? {
-                    return Ok(false);
-                }
-                if host.is_some() {
-                    if let Outbox::Encoded(out) = state.connection.outbox()
-                        && !stream.wire.handshake(out)?
-                    {
-                        return Ok(true);
-                    }
-                    state.open(host.take().as_deref());
-                }
-                state.begin_reading();
-                while let Some((channel, performative, payload)) = stream.wire.next_frame()? {
-                    state.handle(channel, &performative, payload.into());
-                }
-                state.make_progress();
-                Ok(true)
-            }
+            Self::Socket { stream } => match stream.read()? {
+                true => hand_over(stream, state).map(|()| true),
+                false => Ok(false),
+            },
         }
     }
 
@@ -141,6 +90,16 @@ impl Transport {
             _ => Ok(()),
         }
     }
+}
+
+#[inline(always)]
+fn hand_over(stream: &mut Stream, state: &mut State) -> Result<()> {
+    state.begin_reading();
+    while let Some((channel, performative, payload)) = stream.wire.next_frame()? {
+        state.handle(channel, &performative, payload.into());
+    }
+    state.make_progress();
+    Ok(())
 }
 
 fn exchange(port: &mut Port, incoming: &mut FrameBatch, state: &mut State) -> Result<bool> {

@@ -25,6 +25,10 @@ pub struct Address {
     pub(super) own: Options,
 }
 
+pub(crate) fn scheme(is_secure: bool, is_websocket: bool) -> &'static str {
+    [["amqp", "amqps"], ["ws", "wss"]][usize::from(is_websocket)][usize::from(is_secure)]
+}
+
 fn is_for_tls(option: &str) -> bool {
     option.starts_with("tls_")
 }
@@ -99,13 +103,12 @@ impl Eq for Address {}
 
 impl fmt::Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let scheme = if self.is_websocket() { "ws" } else { "amqp" };
-        let secure = if self.is_secure { "s" } else { "" };
+        let scheme = scheme(self.is_secure, self.is_websocket());
         let Self { host, port, .. } = self;
         let path = self.websocket_path.as_deref().unwrap_or_default();
         match host.contains(':') {
-            true => write!(formatter, "{scheme}{secure}://[{host}]:{port}{path}"),
-            false => write!(formatter, "{scheme}{secure}://{host}:{port}{path}"),
+            true => write!(formatter, "{scheme}://[{host}]:{port}{path}"),
+            false => write!(formatter, "{scheme}://{host}:{port}{path}"),
         }
     }
 }

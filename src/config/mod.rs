@@ -2,14 +2,18 @@
 
 mod address;
 mod endpoint;
+mod file;
 mod jndi;
+mod login;
 mod options;
 mod syntax;
 mod target;
 mod vendor;
 
 pub use address::Address;
+pub(crate) use address::scheme;
 pub use endpoint::Endpoint;
+pub(crate) use file::{read_bytes, read_text};
 pub use jndi::{Binding, BindingKind, Directory, Names};
 pub use options::{
     Acknowledge, Kind, OPTIONS, OptionInfo, Options, SaslMechanism, Scope, WhenFull,

@@ -1,14 +1,21 @@
-//! Sockets and the I/O loop.
+//! Sockets, TLS, WebSocket and the I/O loop.
 
 mod bell;
+mod dial;
 mod fork;
+mod layers;
 mod reactor;
 mod stream;
+pub mod tls;
+mod websocket;
 
 pub use bell::Bell;
+pub use dial::dial;
 pub use fork::{PerProcess, fork_epoch};
+pub use layers::Layers;
 pub use reactor::{Registration, Task};
 pub use stream::Stream;
+pub use websocket::{Origins, WebSocket};
 
 use crate::error::{Error, error};
 

@@ -5,8 +5,10 @@ use std::net::{Shutdown, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
+use rustix::io::Errno;
 use rustix::net::{SendAncillaryBuffer, SendFlags, sendmsg};
 
+use super::Layers;
 use crate::amqp::{ByteQueue, Wire};
 use crate::error::{Error, Result, error};
 
@@ -15,22 +17,40 @@ const SLICES_PER_WRITE: usize = 64;
 /// A connected socket, with the frames read from it.
 pub struct Stream {
     socket: Arc<TcpStream>,
+    layers: Option<Box<Layers>>,
     /// What has been read.
     pub wire: Wire,
 }
 
 #[cold]
-fn lost(cause: io::Error) -> Error {
+pub(super) fn lost(cause: io::Error) -> Error {
     error!(Connection, "the connection was lost: {cause}")
 }
 
+/// Writes once, and says how much; `None` if the socket is full.
+#[inline]
+pub(super) fn send(socket: &TcpStream, slices: &[IoSlice]) -> Result<Option<usize>> {
+    // Not `write_vectored`, which raises SIGPIPE in a host that does not ignore it.
+    let control = &mut SendAncillaryBuffer::default();
+    match sendmsg(socket, slices, control, SendFlags::NOSIGNAL) {
+        Ok(count) => Ok(Some(count)),
+        Err(Errno::AGAIN) => Ok(None),
+        Err(Errno::INTR) => Ok(Some(0)),
+        Err(cause) => Err(lost(cause.into())),
+    }
+}
+
 impl Stream {
-    pub fn new(socket: TcpStream, wire: Wire) -> Result<Self> {
+    pub fn new(socket: TcpStream, layers: Option<Box<Layers>>, wire: Wire) -> Result<Self> {
         socket.set_nonblocking(true).map_err(lost)?;
         // Frames are batched here, where it is known whether more will follow.
         socket.set_nodelay(true).map_err(lost)?;
         let socket = Arc::new(socket);
-        Ok(Self { socket, wire })
+        Ok(Self {
+            socket,
+            layers,
+            wire,
+        })
     }
 
     /// The socket, for waiting on while another thread uses the stream.
@@ -40,6 +60,9 @@ impl Stream {
 
     /// Reads once into the wire, and says whether bytes came. The end of the stream is an error.
     pub fn read(&mut self) -> Result<bool> {
+        if let Some(layers) = &mut self.layers {
+            return layers.read(&self.socket, &mut self.wire);
+        }
         loop {
             match io::Read::read(&mut &*self.socket, self.wire.spare()) {
                 Ok(0) => return Err(self.wire.ended()),
@@ -56,27 +79,50 @@ impl Stream {
 
     /// Writes until `bytes` is empty or the socket is full.
     pub fn write(&mut self, bytes: &mut ByteQueue) -> Result<()> {
+        if let Some(layers) = &mut self.layers {
+            return layers.write(&self.socket, bytes);
+        }
         while !bytes.is_empty() {
             let mut slices = [IoSlice::new(&[]); SLICES_PER_WRITE];
             let filled = slices.iter_mut().zip(bytes.slices());
             let count = filled.map(|(slot, slice)| *slot = slice).count();
-            // Not `write_vectored`, which raises SIGPIPE in a host that does not ignore it.
-            let control = &mut SendAncillaryBuffer::default();
-            let sent = sendmsg(&self.socket, &slices[..count], control, SendFlags::NOSIGNAL);
-            match sent.map_err(io::Error::from) {
-                Ok(count) => bytes.advance(count),
-                Err(cause) if cause.kind() == ErrorKind::WouldBlock => break,
-                Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
-                Err(cause) => return Err(lost(cause)),
+            match send(&self.socket, &slices[..count])? {
+                Some(count) => bytes.advance(count),
+                None => break,
             }
         }
         Ok(())
     }
 
-    /// Ends the connection, even where a forked child holds the descriptor too.
-    pub fn shut_down(&self) {
+    /// Whether the last write of `bytes` stopped because the socket was full.
+    pub fn is_clogged(&self, bytes: &ByteQueue) -> bool {
+        let layers = self.layers.as_deref();
+        layers.map_or(!bytes.is_empty(), Layers::has_output)
+    }
+
+    /// TLS or WebSocket, while its handshake is under way.
+    pub fn unfinished_layer(&self) -> Option<&'static str> {
+        self.layers.as_ref()?.unfinished()
+    }
+
+    /// Tells the wire whose certificate the client has shown, if any.
+    pub fn certify(&mut self) {
+        self.wire.certify(|| self.layers.as_ref()?.peer_name());
+    }
+
+    /// Tells the peer that nothing more will be written.
+    pub fn finish(&mut self) {
+        if let Some(layers) = &mut self.layers {
+            layers.close(&self.socket);
+        }
         // It fails only when the connection has ended already.
-        let _ = self.socket.shutdown(Shutdown::Both);
+        let _ = self.socket.shutdown(Shutdown::Write);
+    }
+
+    /// Ends the connection, even where a forked child holds the descriptor too.
+    pub fn shut_down(mut self) {
+        self.finish();
+        let _ = self.socket.shutdown(Shutdown::Read);
     }
 }
 

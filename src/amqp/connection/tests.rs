@@ -111,15 +111,20 @@ struct Pair {
 
 impl Pair {
     fn logging_in(password: Option<&str>, admits_anonymous: bool) -> Self {
-        let credentials = password.map(|password| Credentials {
-            user: "ann".into(),
-            password: password.into(),
-        });
+        let login = Login {
+            mechanisms: vec![password.map_or(Mechanism::Anonymous, |_| Mechanism::Plain)],
+            credentials: Credentials {
+                user: "ann".into(),
+                password: password.unwrap_or_default().into(),
+            },
+            has_token: false,
+            hostname: "host".into(),
+        };
         let admits = move |login: Option<&Credentials>| {
             login.map_or(admits_anonymous, |l| l.password == "right")
         };
         Self {
-            client: End::new(|out| Wire::client(credentials, "host", out)),
+            client: End::new(|out| Wire::client(login, out)),
             server: End::new(|_| Wire::server(Arc::new(admits))),
         }
     }

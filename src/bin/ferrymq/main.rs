@@ -1,5 +1,6 @@
 //! The `ferrymq` command.
 
+mod hash_password;
 mod resolve;
 mod serve;
 
@@ -13,6 +14,8 @@ use clap::Parser;
 enum Command {
     /// Run a bus for AMQP 1.0 clients, until SIGTERM or SIGINT
     Serve(serve::Arguments),
+    /// Hash the password on standard input, for the file of `serve --users`
+    HashPassword(hash_password::Arguments),
     /// Show what a JNDI file defines, with secrets masked
     Resolve(resolve::Arguments),
 }
@@ -27,6 +30,7 @@ fn main() -> ExitCode {
         .init();
     let result = match command {
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::HashPassword(arguments) => hash_password::run(&arguments),
         Command::Resolve(arguments) => resolve::run(&arguments).map_err(Into::into),
     };
     if let Err(cause) = &result {

@@ -2,13 +2,13 @@
 
 use std::error::Error;
 use std::io::Write;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use ferrymq::bus::{Bus, Server};
+use ferrymq::bus::{Bus, Listen, Server, Settings, Tls, Users};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
@@ -18,9 +18,14 @@ const CHECK_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The loopback address to listen on; port 0 picks a free one
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:5672", value_parser = loopback)]
-    listen: SocketAddr,
+    /// Where to listen; may be repeated. The scheme is amqp, amqps, ws or wss, and port 0 picks a
+    /// free one. An address beyond loopback needs --users
+    #[arg(
+        long,
+        value_name = "[SCHEME://]HOST:PORT",
+        default_value = "127.0.0.1:5672"
+    )]
+    listen: Vec<Listen>,
     /// The folder to keep messages in
     #[arg(long, value_name = "DIR", default_value = "ferrymq-data")]
     data: PathBuf,
@@ -30,22 +35,44 @@ pub struct Arguments {
     /// A TOML file of limits and queue policies
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// A TOML file of the users who may log in, and their rights
+    #[arg(long, value_name = "FILE")]
+    users: Option<PathBuf>,
+    /// A PEM file of the server's certificate, followed by those that issued it
+    #[arg(long, value_name = "FILE")]
+    tls_certificate: Option<PathBuf>,
+    /// A PEM file of the server's private key, if that is not with the certificate
+    #[arg(long, value_name = "FILE", requires = "tls_certificate")]
+    tls_key: Option<PathBuf>,
+    /// A PEM file of authorities; each TLS client must have a certificate from one of them
+    #[arg(long, value_name = "FILE", requires = "tls_certificate")]
+    tls_client_ca: Option<PathBuf>,
+    /// How many clients may be connected at once
+    #[arg(long, value_name = "COUNT", default_value = "10000")]
+    max_connections: NonZeroUsize,
+    /// How long a client has to log in and open its connection
+    #[arg(long, value_name = "SECONDS", default_value = "10")]
+    handshake_timeout: NonZeroU64,
 }
 
-fn loopback(text: &str) -> Result<SocketAddr, String> {
-    let addresses = text
-        .to_socket_addrs()
-        .map_err(|cause| format!("expected HOST:PORT ({cause})"))?;
-    let local = addresses.filter(|address| address.ip().to_canonical().is_loopback());
-    local.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| {
-        "not a loopback address; no users are configured, so anyone who reached it could read and \
-         send every message"
-            .into()
-    })
+fn settings(arguments: &Arguments) -> ferrymq::Result<Settings> {
+    let settings = Settings {
+        listen: arguments.listen.clone(),
+        tls: arguments.tls_certificate.clone().map(|certificate| Tls {
+            certificate,
+            key: arguments.tls_key.clone(),
+            client_ca: arguments.tls_client_ca.clone(),
+        }),
+        users: arguments.users.as_deref().map(Users::read).transpose()?,
+        max_connections: arguments.max_connections.get(),
+        handshake_timeout: Duration::from_secs(arguments.handshake_timeout.get()),
+    };
+    settings.check().map(|()| settings)
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     allow_all_descriptors();
+    let settings = settings(arguments)?;
     let bus = match arguments.memory {
         true => Bus::named("")?,
         false => Bus::open(&arguments.data)?,
@@ -54,12 +81,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
         bus.configure(path)?;
     }
     let stop = stop_signal()?;
-    let server = Server::bind(bus.clone(), arguments.listen)?;
-    writeln!(
-        std::io::stdout(),
-        "listening on amqp://{}",
-        server.local_addr()
-    )?;
+    let server = Server::start(bus.clone(), settings)?;
+    let lines = server.listening().map(|it| format!("listening on {it}\n"));
+    std::io::stdout().write_all(lines.collect::<String>().as_bytes())?;
     while stop.recv_timeout(CHECK_PERIOD).is_err() && bus.check().is_ok() {}
     drop(server);
     Ok(bus.close()?)

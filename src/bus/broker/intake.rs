@@ -100,6 +100,7 @@ impl Broker {
             let cause = format!("the message's user_id is not that of the logged-in user {user:?}");
             return Err(Condition::new(condition::UNAUTHORIZED_ACCESS, cause));
         }
+        self.authorize_send(peer, queue, sections)?;
         let queue = match queue {
             Some(queue) => queue,
             None => self.resolve(queue_name(sections)?)?,

@@ -3,6 +3,7 @@
 //! Its host hands it the time, each client's frames and the store's answers, and then calls
 //! [`Broker::run`], which does the work that they caused for all of them at once.
 
+mod access;
 mod attach;
 mod credit;
 mod cursor;

@@ -33,6 +33,7 @@ pub(super) struct Peer {
     pub id: PeerId,
     pub connection: Connection,
     pub user: Option<String>,
+    pub rights: Option<std::sync::Arc<crate::bus::users::Rights>>,
     container: Option<String>,
     pub links: BTreeSet<usize>,
     pub transactions: BTreeMap<u64, Transaction>,
@@ -129,6 +130,7 @@ impl Broker {
             id,
             connection: Connection::new(outbox, self.config.max_message_bytes.0 as usize),
             user,
+            rights: None,
             container: None,
             links: BTreeSet::new(),
             transactions: BTreeMap::new(),
@@ -262,7 +264,10 @@ impl Broker {
                     }
                 }
             }
-            Event::AttachRequested { link, attach } => self.on_attach(id, link, attach),
+            Event::AttachRequested { link, attach } => match self.authorize_link(id, attach) {
+                Ok(()) => self.on_attach(id, link, attach),
+                Err(cause) => self.peers[id].connection.refuse(link, cause),
+            },
             Event::Detached { key, detach, .. } => self.on_detach(key, detach),
             Event::Flow { key } => self.on_flow(key),
             Event::WindowOpened => {

@@ -11,7 +11,7 @@ use crate::bus::Millis;
 use crate::bus::backlog::{BANDS, Entry, Lane, Position, Shelf, Ticket};
 use crate::bus::config::{Policy, check_name};
 
-const TEMPORARY_PREFIX: &str = "$temporary.";
+pub(super) const TEMPORARY_PREFIX: &str = "$temporary.";
 
 pub(super) struct Queue {
     pub shelf: Shelf,

@@ -1,9 +1,11 @@
 //! A bus's listener, for AMQP 1.0 clients in other processes.
 
+mod door;
+mod settings;
 mod socket;
 
 use std::io::ErrorKind;
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::os::fd::AsFd;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -15,6 +17,8 @@ use slab::Slab;
 use super::Bus;
 use crate::error::{Result, error};
 use crate::net::{Registration, Task, system_error};
+use door::Door;
+pub use settings::{Listen, Settings, Tls};
 use socket::Socket;
 
 const ACCEPTS_PER_RUN: usize = 64;
@@ -22,14 +26,14 @@ const BACKLOG: i32 = 4096;
 /// How long to leave connections waiting when the process is out of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// Serves a bus on a TCP port, until it is dropped.
+/// Serves a bus on TCP ports, until it is dropped.
 pub struct Server {
-    listener: Arc<Listener>,
-    address: SocketAddr,
+    listeners: Vec<Arc<Listener>>,
 }
 
 struct Listener {
     this: Weak<Self>,
+    listen: Listen,
     registration: Registration,
     /// `None` once the server is dropped.
     serving: Mutex<Option<Serving>>,
@@ -37,60 +41,81 @@ struct Listener {
 }
 
 struct Serving {
-    bus: Bus,
+    door: Arc<Door>,
     listener: TcpListener,
     sockets: Slab<Arc<Socket>>,
 }
 
 impl Server {
-    /// Starts listening. Anyone who can reach the address may use the bus.
-    pub fn bind(bus: Bus, address: SocketAddr) -> Result<Self> {
-        let listen = || {
+    /// Starts listening.
+    pub fn start(bus: Bus, settings: Settings) -> Result<Self> {
+        settings.check()?;
+        let (ports, has_tls) = (settings.listen.clone(), settings.tls.is_some());
+        let door = Arc::new(Door::new(bus, settings)?);
+        let listeners = Vec::new();
+        let mut server = Self { listeners };
+        for mut listen in ports {
+            if !*listen.is_secure.get_or_insert(has_tls) && !listen.is_loopback() {
+                tracing::warn!("{listen} has no TLS: the network can read passwords and messages");
+            }
+            server.listeners.push(Listener::bind(door.clone(), listen)?);
+        }
+        Ok(server)
+    }
+
+    /// Where it listens, with the ports that the system chose where it was asked for 0.
+    pub fn listening(&self) -> impl Iterator<Item = Listen> {
+        self.listeners.iter().map(|listener| listener.listen)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.listeners.drain(..).for_each(Listener::stop);
+    }
+}
+
+impl Listener {
+    fn bind(door: Arc<Door>, listen: Listen) -> Result<Arc<Self>> {
+        let address = listen.address;
+        let bind = || {
             let listener = TcpListener::bind(address)?;
             rustix::net::listen(&listener, BACKLOG)?;
             listener.set_nonblocking(true)?;
             Ok((listener.local_addr()?, listener))
         };
-        let (address, listener) = listen().map_err(|cause: std::io::Error| {
+        let (address, listener) = bind().map_err(|cause: std::io::Error| {
             error!(Connection, "cannot listen on {address}: {cause}")
         })?;
         let registration = Registration::reserve()?;
         registration.watch(listener.as_fd(), Interest::READABLE)?;
         let sockets = Slab::new();
-        let listener = Arc::new_cyclic(|this| Listener {
+        let listener = Arc::new_cyclic(|this| Self {
             this: this.clone(),
+            listen: Listen { address, ..listen },
             registration,
             serving: Mutex::new(Some(Serving {
-                bus,
+                door,
                 listener,
                 sockets,
             })),
             epoch: crate::net::fork_epoch(),
         });
         listener.registration.assign(listener.this.clone());
-        Ok(Self { listener, address })
+        Ok(listener)
     }
 
-    /// The address that it listens on, with the port that the system chose if it was asked for 0.
-    pub fn local_addr(&self) -> SocketAddr {
-        self.address
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        if self.listener.epoch != crate::net::fork_epoch() {
-            return std::mem::forget(self.listener.clone());
+    fn stop(self: Arc<Self>) {
+        if self.epoch != crate::net::fork_epoch() {
+            return std::mem::forget(self);
         }
-        let serving = self.listener.serving.lock().take();
+        let serving = self.serving.lock().take();
         if let Some(serving) = serving {
-            self.listener.registration.unwatch(serving.listener.as_fd());
+            self.registration.unwatch(serving.listener.as_fd());
             serving.sockets.iter().for_each(|(_, socket)| socket.stop());
         }
     }
-}
 
-impl Listener {
     fn forget(&self, key: usize) {
         if let Some(serving) = self.serving.lock().as_mut() {
             serving.sockets.try_remove(key);
@@ -102,7 +127,7 @@ impl Task for Listener {
     fn run(&self, now: Instant) -> Option<Instant> {
         let mut serving = self.serving.lock();
         let Serving {
-            bus,
+            door,
             listener,
             sockets,
         } = serving.as_mut()?;
@@ -112,10 +137,14 @@ impl Task for Listener {
                 accepted => accepted.map_err(system_error),
             };
             let place = (self.this.clone(), sockets.vacant_key());
-            match accepted
-                .and_then(|(stream, from)| Socket::start(bus.clone(), stream, from, place))
-            {
-                Ok(socket) => _ = sockets.insert(socket),
+            let started = accepted.and_then(|(socket, from)| {
+                let start =
+                    |seat| Socket::start(seat, door.stream(socket, &self.listen)?, from, place);
+                door.seat().map(start).transpose()
+            });
+            match started {
+                Ok(Some(socket)) => _ = sockets.insert(socket),
+                Ok(None) => {}
                 Err(cause) => {
                     tracing::warn!("cannot accept a connection: {cause}");
                     return Some(now + ACCEPT_PAUSE);

@@ -1,22 +1,20 @@
 //! One client's socket. It is read and written outside the bus's lock.
 
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::os::fd::AsFd;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use mio::Interest;
 use parking_lot::Mutex;
 
 use super::Listener;
+use super::door::Seat;
 use crate::amqp::{ByteQueue, Condition, Outbox, Wire, condition};
-use crate::bus::Bus;
 use crate::bus::broker::{Broker, PeerId};
 use crate::error::{Error, Result, error};
 use crate::net::{Registration, Stream, Task};
 
-/// How long a client has to log in and open.
-const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// How long a client has to take the bus's last words.
 const PARTING_TIME: Duration = Duration::from_secs(2);
 
@@ -29,13 +27,15 @@ pub(super) struct Socket {
 }
 
 struct Talk {
-    bus: Bus,
+    seat: Seat,
     from: SocketAddr,
     stream: Stream,
     /// Bytes taken from the bus and not yet written.
     output: ByteQueue,
     /// Whether the bus may hold more, which was left there because `output` was not empty.
     left_output: bool,
+    /// Set while the client's password is being checked.
+    verdict: Option<Arc<OnceLock<bool>>>,
     /// Set once the client has logged in.
     peer: Option<PeerId>,
     /// When to give up a client that has yet to open, or to go.
@@ -46,22 +46,22 @@ struct Talk {
 
 impl Socket {
     pub fn start(
-        bus: Bus,
-        stream: TcpStream,
+        seat: Seat,
+        stream: Stream,
         from: SocketAddr,
         place: (Weak<Listener>, usize),
     ) -> Result<Arc<Self>> {
-        let stream = Stream::new(stream, Wire::server(Arc::new(|_| true)))?;
         let registration = Arc::new(Registration::reserve()?);
         registration.watch(stream.as_fd(), Interest::READABLE | Interest::WRITABLE)?;
         let talk = Mutex::new(Some(Talk {
-            bus,
+            give_up_at: Instant::now().checked_add(seat.door.handshake_timeout),
+            seat,
             from,
             stream,
             left_output: false,
             output: ByteQueue::default(),
             peer: None,
-            give_up_at: Some(Instant::now() + HANDSHAKE_TIME),
+            verdict: None,
             over: false,
         }));
         let socket = Arc::new(Self {
@@ -80,7 +80,7 @@ impl Socket {
         let Some(mut talk) = self.talk.lock().take() else {
             return;
         };
-        if let (Some(peer), Ok(host)) = (talk.peer, talk.bus.host()) {
+        if let (Some(peer), Ok(host)) = (talk.peer, talk.seat.door.bus.host()) {
             let cause = Condition::new(condition::CONNECTION_FORCED, "the server is stopping");
             host.enter(|state| state.broker.expel(peer, cause));
             let _ = talk.advance(&self.registration, Instant::now());
@@ -112,29 +112,28 @@ impl Talk {
         now: Instant,
     ) -> Result<Option<Instant>> {
         if self.give_up_at.is_some_and(|limit| limit <= now) {
-            return Err(error!(
-                Timeout,
-                "the client did not open within {HANDSHAKE_TIME:?}"
-            ));
+            let limit = self.seat.door.handshake_timeout;
+            return Err(error!(Timeout, "the client did not open within {limit:?}"));
         }
         if self.over {
             return self.part(now);
         }
+        let Some(peer) = self.peer else {
+            return self.log_in(registration, now).or_else(|cause| {
+                report(self.from, &cause);
+                (self.over, self.give_up_at) = (true, Some(now + PARTING_TIME));
+                Ok(Some(now))
+            });
+        };
         let heard = self.stream.read()?;
         self.write(heard)?;
-        if self.peer.is_none() {
-            self.log_in(registration, now)?;
-        }
-        let tick = self
-            .peer
-            .map(|peer| self.exchange(peer, heard, now))
-            .transpose()?;
+        let tick = self.exchange(peer, heard, now)?;
         self.write(heard)?;
         // Output that the bus kept back while the socket was full is not announced again.
         if heard || self.over || (self.left_output && self.output.is_empty()) {
             return Ok(Some(now));
         }
-        Ok(tick.flatten().into_iter().chain(self.give_up_at).min())
+        Ok(tick.into_iter().chain(self.give_up_at).min())
     }
 
     /// A client that has hung up may have left acknowledgements, so while there is input, a failure
@@ -144,32 +143,59 @@ impl Talk {
         if heard { Ok(()) } else { written }
     }
 
-    fn log_in(&mut self, registration: &Arc<Registration>, now: Instant) -> Result<()> {
-        match self.stream.wire.handshake(&mut self.output) {
-            Ok(false) => {}
-            Ok(true) => {
-                let user = self.stream.wire.user().map(String::from);
-                let registration = registration.clone();
-                let notify = Arc::new(move || registration.run_by(Instant::now()));
-                let outbox = Outbox::Encoded(ByteQueue::default());
-                self.peer = Some(
-                    self.bus
-                        .host()?
-                        .enter(|state| state.connect(outbox, user, notify)),
-                );
-            }
-            Err(cause) => {
-                report(self.from, &cause);
-                (self.over, self.give_up_at) = (true, Some(now + PARTING_TIME));
-            }
+    fn log_in(
+        &mut self,
+        registration: &Arc<Registration>,
+        now: Instant,
+    ) -> Result<Option<Instant>> {
+        if let Some(verdict) = &self.verdict {
+            let Some(&is_right) = verdict.get() else {
+                return Ok(self.give_up_at);
+            };
+            self.verdict = None;
+            self.stream.wire.conclude(is_right, &mut self.output)?;
         }
-        Ok(())
+        let heard = self.stream.read()?;
+        self.stream.certify();
+        if self.stream.wire.handshake(&mut self.output)? {
+            let peer = self.join(registration)?;
+            self.peer = Some(peer);
+            // A client that did not wait for answers has sent frames already, and may be gone.
+            self.write(true)?;
+            self.exchange(peer, heard, now)?;
+            return Ok(Some(now));
+        }
+        let check = self.stream.wire.take_check();
+        self.verdict = check.map(|check| self.seat.door.check(check, registration));
+        self.write(heard)?;
+        Ok(if heard { Some(now) } else { self.give_up_at })
+    }
+
+    fn join(&self, registration: &Arc<Registration>) -> Result<PeerId> {
+        let (door, user) = (&self.seat.door, self.stream.wire.user());
+        let rights = door.users.as_ref().map(|it| it.rights(user)).transpose()?;
+        let registration = registration.clone();
+        let notify = Arc::new(move || registration.run_by(Instant::now()));
+        let outbox = Outbox::Encoded(ByteQueue::default());
+        Ok(door.bus.host()?.enter(|state| {
+            let peer = state.connect(outbox, user.map(String::from), notify);
+            if let Some(rights) = rights {
+                state.broker.restrict(peer, rights);
+            }
+            if self.seat.is_surplus {
+                let limit = door.max_connections;
+                let cause = format!("the server is at its limit of {limit} connections");
+                let cause = Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause);
+                state.broker.expel(peer, cause);
+            }
+            peer
+        }))
     }
 
     /// Gives the bus the frames that have been read and takes its output. Says when the next
     /// heartbeat is due.
     fn exchange(&mut self, peer: PeerId, heard: bool, now: Instant) -> Result<Option<Instant>> {
-        Ok(self.bus.host()?.enter(|state| {
+        Ok(self.seat.door.bus.host()?.enter(|state| {
             let broker = &mut state.broker;
             if heard {
                 broker.connection(peer).heard();
@@ -211,8 +237,7 @@ impl Talk {
     fn part(&mut self, now: Instant) -> Result<Option<Instant>> {
         self.stream.write(&mut self.output)?;
         if self.output.is_empty() {
-            // It fails only when the connection has ended already.
-            let _ = rustix::net::shutdown(&self.stream, rustix::net::Shutdown::Write);
+            self.stream.finish();
         }
         match rustix::io::read(&self.stream, &mut [0_u8; 16 << 10]) {
             Err(rustix::io::Errno::AGAIN) => Ok(self.give_up_at),
@@ -224,7 +249,7 @@ impl Talk {
     fn end(self, registration: &Registration, cause: Option<Error>) {
         registration.unwatch(self.stream.as_fd());
         let mut cause = cause.filter(|_| !self.over);
-        if let (Some(peer), Ok(host)) = (self.peer, self.bus.host()) {
+        if let (Some(peer), Ok(host)) = (self.peer, self.seat.door.bus.host()) {
             cause = host.state.lock().broker.expulsion(peer).or(cause);
             host.disconnect(peer);
         }

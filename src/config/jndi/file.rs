@@ -1,16 +1,12 @@
 //! Reading a file in Java's properties syntax.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use java_properties::{LineContent, PropertiesIter};
 
 use crate::error::{Result, error};
-
-const MAX_SIZE: u64 = 16 << 20;
 
 pub type Properties = BTreeMap<String, String>;
 
@@ -47,13 +43,7 @@ pub fn read(path: &Path) -> Result<Properties> {
 }
 
 fn read_file(path: &Path) -> Result<Properties> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_SIZE + 1).read_to_end(&mut bytes))
-        .map_err(|cause| error!(InvalidArgument, "{cause}"))?;
-    if bytes.len() as u64 > MAX_SIZE {
-        return Err(error!(InvalidArgument, "it is past the limit of 16 MiB"));
-    }
+    let bytes = crate::config::read_bytes(path)?;
     // This follows a byte-order mark. Bytes that are not UTF-8 do no harm in a comment.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     if text.contains('\0') {

@@ -1,0 +1,85 @@
+//! A server's limits on its clients, and on where it listens.
+
+use std::io::{ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use ferrymq::bus::{Settings, Users};
+
+use crate::logins::ECHO;
+use crate::process::{PATIENCE, eventually};
+use crate::site::{Site, TLS, assert_fails, login, round_trip};
+use crate::transports::socket_address;
+
+#[test]
+fn only_a_server_with_users_may_listen_beyond_loopback() {
+    let site = Site::new().with_users(&[("ann", "")]);
+    for address in ["0.0.0.0:0", "ws://[::]:0"] {
+        let mut settings = Settings {
+            listen: ["127.0.0.1:0", address]
+                .map(|it| it.parse().unwrap())
+                .into(),
+            tls: None,
+            users: None,
+            max_connections: 1,
+            handshake_timeout: Duration::MAX,
+        };
+        let kind = ferrymq::ErrorKind::InvalidArgument;
+        assert_fails(settings.check(), kind, "no users are configured");
+        settings.users = Users::read(site.path("users.toml").as_ref()).ok();
+        settings.check().unwrap();
+    }
+}
+
+#[test]
+fn a_client_past_the_limit_is_told_so_until_another_leaves() {
+    let site = Site::new();
+    let server = site.serve("amqp", "--max-connections 2");
+    let connect = || site.connect(&server.url, "");
+    let (first, second) = (connect(), connect());
+    let kind = ferrymq::ErrorKind::Connection;
+    assert_fails(connect(), kind, "limit of 2 connections");
+    round_trip(first, &[1]);
+    eventually("there is room again", || connect().is_ok());
+    round_trip(second, &[1]);
+}
+
+#[test]
+fn a_client_that_stalls_in_any_handshake_is_dropped() {
+    let site = Site::new();
+    for (scheme, arguments, start) in [
+        ("amqp", "", &b"AMQP\x03\x01\0\0"[..]),
+        ("amqps", TLS, b"\x16\x03\x01"),
+        ("ws", "", b"GET / HTTP/1.1\r\n"),
+    ] {
+        let server = site.serve(scheme, &format!("{arguments} --handshake-timeout 1"));
+        let mut socket = TcpStream::connect(socket_address(&server.url)).unwrap();
+        socket.set_read_timeout(PATIENCE).unwrap();
+        socket.write_all(start).unwrap();
+        socket.read_to_end(&mut Vec::new()).unwrap();
+        assert!(site.read("log").contains("did not open within 1s"));
+    }
+}
+
+#[test]
+fn others_are_served_while_a_password_is_being_hashed() {
+    let site = Site::new().with_users(&[("ann", ECHO)]);
+    let users = site.read("users.toml");
+    let slow = users.replace("ann", "slow").replace("$4096:", "$10000000:");
+    site.write("users.toml", &(users + &slow));
+    let server = site.serve("amqp", "--users users.toml --handshake-timeout 600");
+    // Each of these keeps the server hashing for seconds.
+    let waiting = [(); 16].map(|()| {
+        let mut socket = TcpStream::connect(socket_address(&server.url)).unwrap();
+        let init = b"\0\0\0\x1e\x02\x01\0\0\0\x53\x41\xc0\x11\x02\xa3\x05PLAIN\xa0\x07\0slow\0x";
+        let hello = [&b"AMQP\x03\x01\0\0"[..], init].concat();
+        socket.write_all(&hello).unwrap();
+        assert!(socket.read(&mut [0; 1024]).unwrap() > 8, "the offer");
+        socket
+    });
+    round_trip(site.connect(&server.url, &login("ann")), &[1]);
+    let mut last = &waiting[15];
+    last.set_nonblocking(true).unwrap();
+    let verdict = last.read(&mut [0; 1024]).map_err(|cause| cause.kind());
+    assert_eq!(verdict, Err(ErrorKind::WouldBlock));
+}

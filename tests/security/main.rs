@@ -1,0 +1,11 @@
+//! TLS, WebSocket, logins and rights, between our client and `ferrymq serve`.
+
+mod limits;
+mod logins;
+#[allow(dead_code)]
+#[path = "../serve/process.rs"]
+mod process;
+mod rights;
+mod site;
+mod tls;
+mod transports;
