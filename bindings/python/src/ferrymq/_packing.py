@@ -33,7 +33,6 @@ _integer = struct.Struct("<cq").pack
 _double = struct.Struct("<cd").pack
 
 
-
 def _run(tag: bytes, data: bytes) -> bytes:
     return _counted(tag, len(data)) + data
 
