@@ -89,6 +89,21 @@
 #define FERRY_PREVIEW_SIZE 4096
 
 /**
+ * For `ferry_change`: the connection was lost, and is being made again.
+ */
+#define FERRY_CHANGE_INTERRUPTED 1
+
+/**
+ * For `ferry_change`: the connection has been made again.
+ */
+#define FERRY_CHANGE_RESTORED 2
+
+/**
+ * For `ferry_change`: the client has given up.
+ */
+#define FERRY_CHANGE_FAILED 3
+
+/**
  * The result of a call. The numbers never change.
  */
 typedef enum ferry_status {
@@ -241,11 +256,6 @@ typedef struct ferry_error {
    */
   char message[508];
 } ferry_error;
-
-/**
- * A queue that only its client can consume from, and that is deleted when this is disposed.
- */
-typedef ferry_handle ferry_temporary_queue;
 
 /**
  * Receives from one destination. Disposing it hands back all that is not acknowledged.
@@ -527,9 +537,34 @@ typedef struct ferry_preview {
 } ferry_preview;
 
 /**
+ * A change in the state of a client's connection.
+ */
+typedef struct ferry_change {
+  /**
+   * One of the `FERRY_CHANGE_*` constants.
+   */
+  uint32_t kind;
+  /**
+   * The cause; or, for a restored connection, `FERRY_OK` and the address.
+   */
+  struct ferry_error detail;
+} ferry_change;
+
+/**
+ * A request in flight. Disposing it gives up, and a reply that comes later is discarded.
+ */
+typedef ferry_handle ferry_request;
+
+/**
  * A compiled message selector.
  */
 typedef ferry_handle ferry_selector;
+
+/**
+ * A queue or topic that only its client can receive from, and that is deleted when this is
+ * disposed.
+ */
+typedef ferry_handle ferry_temporary;
 
 /**
  * What can be waited for: one of the `FERRY_EVENT_*` constants. Each also happens when the call
@@ -1049,7 +1084,7 @@ typedef struct ferry_notice {
 #define FERRY_TYPE_AMQP 22
 
 /**
- * `ferry_wait` would not block.
+ * `ferry_wait` would not block; nor, for a request, `ferry_request_reply`.
  */
 #define FERRY_EVENT_READY 1
 
@@ -1088,6 +1123,16 @@ typedef struct ferry_notice {
  */
 #define FERRY_EVENT_MESSAGE_OR_EMPTY 8
 
+/**
+ * `ferry_client_next_change` would not block.
+ */
+#define FERRY_EVENT_CHANGE 9
+
+/**
+ * `ferry_client_await_token_request` would not block.
+ */
+#define FERRY_EVENT_TOKEN 10
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1116,7 +1161,7 @@ enum ferry_status ferry_client_open(const char *url,
                                     struct ferry_error *err);
 
 /**
- * Fails, with the cause, if the client has lost its connection.
+ * Fails, with the cause, if the client has lost its connection and is not reconnecting.
  */
 enum ferry_status ferry_client_check(ferry_client c, struct ferry_error *err);
 
@@ -1136,26 +1181,13 @@ enum ferry_status ferry_client_name(ferry_client c, char *buf, size_t cap, struc
 enum ferry_status ferry_bus_destroy(const char *url, struct ferry_error *err);
 
 /**
- * Makes a temporary queue, which the caller owns.
+ * Copies out, with a final NUL, the name of the topic under which `reply_to_suffix` names this
+ * client's reply topics.
  */
-enum ferry_status ferry_temporary_queue_create(ferry_client c,
-                                               ferry_temporary_queue *out,
-                                               struct ferry_error *err);
-
-/**
- * As `ferry_temporary_queue_create`, but it returns at once, and `ferry_wait` gives the result.
- */
-enum ferry_status ferry_temporary_queue_open(ferry_client c,
-                                             ferry_temporary_queue *out,
-                                             struct ferry_error *err);
-
-/**
- * Copies out, with a final NUL, the destination that names the queue: `temp-queue://NAME`.
- */
-enum ferry_status ferry_temporary_queue_destination(ferry_temporary_queue q,
-                                                    char *buf,
-                                                    size_t cap,
-                                                    struct ferry_error *err);
+enum ferry_status ferry_client_reply_prefix(ferry_client c,
+                                            char *buf,
+                                            size_t cap,
+                                            struct ferry_error *err);
 
 /**
  * Makes a consumer, which the caller owns. `c` is a client or a session.
@@ -1174,6 +1206,22 @@ enum ferry_status ferry_consumer_open(ferry_client c,
                                       ferry_options options,
                                       ferry_consumer *out,
                                       struct ferry_error *err);
+
+/**
+ * Starts to delete a durable subscription that has no consumer, with its messages. `ferry_wait` on
+ * `*out`, which the caller owns, gives the result.
+ */
+enum ferry_status ferry_client_start_unsubscribe(ferry_client c,
+                                                 const char *subscription,
+                                                 ferry_handle *out,
+                                                 struct ferry_error *err);
+
+/**
+ * Deletes a durable subscription that has no consumer, with its messages.
+ */
+enum ferry_status ferry_client_unsubscribe(ferry_client c,
+                                           const char *subscription,
+                                           struct ferry_error *err);
 
 /**
  * Receives the next message, which the caller owns and which is read-only. It returns
@@ -1896,6 +1944,15 @@ enum ferry_status ferry_producer_open(ferry_client c,
                                       struct ferry_error *err);
 
 /**
+ * As `ferry_producer_open`, for a producer that sends each message to its own `destination`, as
+ * `ferry_message_reply` sets it. Call `ferry_wait` before using it.
+ */
+enum ferry_status ferry_producer_open_anonymous(ferry_client c,
+                                                ferry_options options,
+                                                ferry_producer *out,
+                                                struct ferry_error *err);
+
+/**
  * Sends, and returns once the broker has accepted the message, or the option `send_timeout` has
  * run out. In a transacted session it returns at once, and the commit reports a failure. `m`
  * stays the caller's.
@@ -1992,6 +2049,72 @@ ferry_message ferry_python_receive(ferry_consumer c,
                                    struct ferry_preview *preview);
 
 /**
+ * Takes the next change in the state of the connection; the latest 64 are kept. It fails once the
+ * client is over and every change has been taken.
+ */
+enum ferry_status ferry_client_next_change(ferry_client c,
+                                           int64_t timeout_ms,
+                                           struct ferry_change *out,
+                                           struct ferry_error *err);
+
+/**
+ * For a client opened by `ferry_client_open` with the option `token_provider`: waits until it
+ * wants a bearer token, as it does before each attempt to connect. Answer with
+ * `ferry_client_provide_token` within the option `connect_timeout`.
+ */
+enum ferry_status ferry_client_await_token_request(ferry_client c,
+                                                   int64_t timeout_ms,
+                                                   struct ferry_error *err);
+
+/**
+ * Gives the token. If there is none to be had, `token` is NULL and `failure` says why, and the
+ * client fails with `FERRY_UNAUTHORIZED`.
+ */
+enum ferry_status ferry_client_provide_token(ferry_client c,
+                                             const char *token,
+                                             const char *failure,
+                                             struct ferry_error *err);
+
+/**
+ * Sends a request and waits for its reply, which the caller owns and need not acknowledge. After
+ * `FERRY_TIMEOUT` the request may still be acted on. `m` stays the caller's.
+ *
+ * What is sent has `reply_to` set to the client's own inbox, or with a `reply_to_suffix` to a topic
+ * that the client listens on, and has its id as its correlation id unless it has one.
+ */
+enum ferry_status ferry_producer_request(ferry_producer p,
+                                         ferry_message m,
+                                         int64_t timeout_ms,
+                                         ferry_message *reply,
+                                         struct ferry_error *err);
+
+/**
+ * Starts a `ferry_producer_request` without waiting for anything. The caller owns the request,
+ * which its producer's disposal fails but does not dispose.
+ */
+enum ferry_status ferry_producer_start_request(ferry_producer p,
+                                               ferry_message m,
+                                               ferry_request *out,
+                                               struct ferry_error *err);
+
+/**
+ * Waits for the reply, which the caller owns. After `FERRY_TIMEOUT` it may be called again.
+ */
+enum ferry_status ferry_request_reply(ferry_request r,
+                                      int64_t timeout_ms,
+                                      ferry_message *out,
+                                      struct ferry_error *err);
+
+/**
+ * Makes an empty reply to a request, which the caller owns: addressed to its `reply_to`, marked
+ * `is_reply`, with its `correlation_id` or else its `id` as the correlation id, and with what its
+ * `reply_*` fields ask for. Give it a body, and send it with an anonymous producer.
+ */
+enum ferry_status ferry_message_reply(ferry_message request,
+                                      ferry_message *out,
+                                      struct ferry_error *err);
+
+/**
  * Compiles a selector from `len` bytes of UTF-8, at most 64 KiB. A blank one matches every
  * message. A syntax error is `FERRY_INVALID_ARGUMENT`, with its position and what was expected.
  */
@@ -2077,6 +2200,43 @@ enum ferry_status ferry_message_reject(ferry_message m,
  * settled the message itself, in a transaction, or with `acknowledge=client`.
  */
 enum ferry_status ferry_message_handled(ferry_message m, bool succeeded, struct ferry_error *err);
+
+/**
+ * Makes a temporary queue, which the caller owns.
+ */
+enum ferry_status ferry_temporary_queue_create(ferry_client c,
+                                               ferry_temporary *out,
+                                               struct ferry_error *err);
+
+/**
+ * As `ferry_temporary_queue_create`, but it returns at once, and `ferry_wait` gives the result.
+ */
+enum ferry_status ferry_temporary_queue_open(ferry_client c,
+                                             ferry_temporary *out,
+                                             struct ferry_error *err);
+
+/**
+ * Makes a temporary topic, which the caller owns.
+ */
+enum ferry_status ferry_temporary_topic_create(ferry_client c,
+                                               ferry_temporary *out,
+                                               struct ferry_error *err);
+
+/**
+ * As `ferry_temporary_topic_create`, but it returns at once, and `ferry_wait` gives the result.
+ */
+enum ferry_status ferry_temporary_topic_open(ferry_client c,
+                                             ferry_temporary *out,
+                                             struct ferry_error *err);
+
+/**
+ * Copies out, with a final NUL, the destination that names it, such as `temp-queue://NAME`. A
+ * reconnect gives it a new one, and this client goes on understanding the old.
+ */
+enum ferry_status ferry_temporary_destination(ferry_temporary t,
+                                              char *buf,
+                                              size_t cap,
+                                              struct ferry_error *err);
 
 /**
  * Waits for the broker to answer a `ferry_*_open` or `ferry_session_end_transaction`, and returns

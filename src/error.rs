@@ -81,6 +81,12 @@ impl Error {
         &self.0.message
     }
 
+    /// Every error's message, under the kind of the first. There must be one.
+    pub(crate) fn joined(errors: &[Self]) -> Self {
+        let messages: Vec<_> = errors.iter().map(Self::message).collect();
+        Self::new(errors[0].kind(), messages.join("; "))
+    }
+
     /// The same error, with `context: ` before its message.
     #[cold]
     pub fn context(self, context: impl std::fmt::Display) -> Self {

@@ -13,7 +13,8 @@ mod topic;
 
 pub use amqp::Value;
 pub use client::{
-    Client, Consumer, Producer, Receipt, SendOutcome, Session, TemporaryQueue, Transaction,
+    Client, ConnectionEvent, Consumer, Producer, Receipt, Request, SendOutcome, Session, Temporary,
+    Transaction,
 };
 pub use config::Options;
 pub use error::{Error, ErrorKind, Result};

@@ -116,7 +116,7 @@ func (c *Client) TemporaryQueue(ctx context.Context) (*TemporaryQueue, error) {
 		return nil, err
 	}
 	destination, err := o.text(func(buffer *C.char, size C.size_t, e *C.ferry_error) result {
-		return C.ferry_temporary_queue_destination(o.handle, buffer, size, e)
+		return C.ferry_temporary_destination(o.handle, buffer, size, e)
 	})
 	if err != nil {
 		disposeLater(o.handle)

@@ -19,6 +19,7 @@ pub const RESOURCE_DELETED: &str = "amqp:resource-deleted";
 pub const ILLEGAL_STATE: &str = "amqp:illegal-state";
 pub const CONNECTION_FORCED: &str = "amqp:connection:forced";
 pub const FRAMING_ERROR: &str = "amqp:connection:framing-error";
+pub const DETACH_FORCED: &str = "amqp:link:detach-forced";
 pub const TRANSFER_LIMIT_EXCEEDED: &str = "amqp:link:transfer-limit-exceeded";
 pub const MESSAGE_SIZE_EXCEEDED: &str = "amqp:link:message-size-exceeded";
 pub const TRANSACTION_UNKNOWN_ID: &str = "amqp:transaction:unknown-id";

@@ -11,6 +11,8 @@ use crate::error::Result;
 pub const SEND_UNSETTLED: u8 = 0;
 /// `snd_settle_mode`: no delivery does.
 pub const SEND_SETTLED: u8 = 1;
+/// `snd_settle_mode`: the sender chooses for each delivery.
+pub const SEND_MIXED: u8 = 2;
 
 /// Which end of a link a frame speaks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

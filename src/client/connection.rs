@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::driver::Driver;
+use super::driver::{Deadline, Driver};
 use super::owner::Owner;
-use super::state::State;
-use super::transport::{Transport, dial};
+use super::state::{Child, ConnectionEvent, State, Want};
+use super::transport::Transport;
 use super::{Consumer, Producer, Session, Transaction};
 use crate::amqp::{ByteQueue, FrameBatch, Outbox};
 use crate::bus::Bus;
@@ -48,6 +48,45 @@ impl Client {
     /// Connects. `options` beat those in the URL.
     pub fn connect(url: &str, options: &Options) -> Result<Self> {
         let client = Self::open(url, options)?;
+        client.check_needs_no_token()?;
+        client.owner.wait(None).map(|()| client)
+    }
+
+    /// A caller that blocks until the client has connected cannot also provide its token.
+    pub(crate) fn check_needs_no_token(&self) -> Result<()> {
+        match self
+            .owner
+            .driver
+            .inspect(|state| Ok(state.attempts.wants_token))?
+        {
+            true => Err(error!(
+                InvalidArgument,
+                "token_provider is set, but nothing provides tokens"
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Connects, asking `provider` for a bearer token before this and every later attempt. It runs
+    /// on a thread of its own, and its failure ends the client.
+    pub fn connect_with_tokens<E: std::fmt::Display>(
+        url: &str,
+        options: &Options,
+        mut provider: impl FnMut() -> Result<String, E> + Send + 'static,
+    ) -> Result<Self> {
+        let client = Self::open(url, &options.clone().with("token_provider", true)?)?;
+        let driver = client.owner.driver.clone();
+        let serve = move || -> Result<()> {
+            loop {
+                driver.when(Want::Token, &mut Deadline::Never, State::take_token_request)?;
+                match provider() {
+                    Ok(token) => provide_token(&driver, Ok(token))?,
+                    Err(cause) => provide_token(&driver, Err(&cause.to_string()))?,
+                }
+            }
+        };
+        let thread = std::thread::Builder::new().name("ferrymq-tokens".into());
+        thread.spawn(serve).map_err(system_error)?;
         client.owner.wait(None).map(|()| client)
     }
 
@@ -66,13 +105,20 @@ impl Client {
         };
         let nonce = getrandom::u64().map_err(system_error)?;
         let state = State::new(outbox, options.clone(), nonce, Instant::now(), wall_clock);
-        let driver = Driver::new(state, endpoint.clone())?;
+        let addresses = match &endpoint {
+            Endpoint::Remote(addresses) => addresses.clone(),
+            _ => Vec::new(),
+        };
+        let driver = Driver::new(state, addresses, options)?;
         let owner = Owner::of_connection(driver.clone(), names);
         let session = Session::open(&owner, &Options::new())?;
         match endpoint {
             Endpoint::Memory(name) => join(&driver, Bus::named(&name)?, bus_config)?,
             Endpoint::Folder(path) => join(&driver, Bus::open(&path)?, bus_config)?,
-            Endpoint::Remote(mut all) => start_dialling(&driver, all.remove(0), options)?,
+            Endpoint::Remote(addresses) => driver.change(|state| {
+                state.dial(addresses.iter().map(Address::to_string).collect());
+                Ok(())
+            })?,
         }
         Ok(Self { session, owner })
     }
@@ -117,14 +163,61 @@ impl Client {
         self.session.consumer(destination, options)
     }
 
-    /// A queue with a name of the broker's choosing, which lasts until it is closed.
-    pub fn temporary_queue(&self) -> Result<TemporaryQueue> {
-        let queue = self.open_temporary_queue()?;
-        queue.0.owner.wait(None).map(|()| queue)
+    /// A producer that sends each message to its own `destination`, as [`crate::Message::reply`]
+    /// sets it.
+    pub fn anonymous_producer(&self, options: &Options) -> Result<Producer> {
+        self.session.anonymous_producer(options)
     }
 
-    pub(crate) fn open_temporary_queue(&self) -> Result<TemporaryQueue> {
-        Producer::open(&self.session, None, &Options::new()).map(TemporaryQueue)
+    /// A queue with a name of the broker's choosing, which lasts until it is closed.
+    pub fn temporary_queue(&self) -> Result<Temporary> {
+        let queue = self.open_temporary(DestinationKind::TemporaryQueue)?;
+        queue.owner.wait(None).map(|()| queue)
+    }
+
+    /// A topic with a name of the broker's choosing, which lasts until it is closed.
+    pub fn temporary_topic(&self) -> Result<Temporary> {
+        let topic = self.open_temporary(DestinationKind::TemporaryTopic)?;
+        topic.owner.wait(None).map(|()| topic)
+    }
+
+    pub(crate) fn open_temporary(&self, kind: DestinationKind) -> Result<Temporary> {
+        let open = |state: &mut State| state.open_temporary(self.session.index, kind);
+        let (owner, index) = self.session.owner.open(Child::Producer, open)?;
+        Ok(Temporary { owner, index })
+    }
+
+    /// Deletes a durable subscription that has no consumer, with its messages.
+    pub fn unsubscribe(&self, subscription: &str) -> Result<()> {
+        Consumer::open_unsubscription(&self.session, subscription)?
+            .owner
+            .wait(None)
+    }
+
+    /// The name of the topic under which `reply_to_suffix` names this client's reply topics.
+    pub fn reply_prefix(&self) -> Result<String> {
+        self.owner
+            .driver
+            .inspect(|state| Ok(state.reply_prefix().into()))
+    }
+
+    /// The next change in the state of the connection. `None` when `limit` runs out; an error once
+    /// the client is over and every event has been taken.
+    pub fn next_event(&self, limit: Option<Duration>) -> Result<Option<ConnectionEvent>> {
+        self.owner
+            .driver
+            .when(Want::Event, &mut limit.into(), State::take_event)
+    }
+
+    /// Waits until a token is wanted, which [`Client::provide_token`] must then answer.
+    pub(crate) fn await_token_request(&self, limit: Option<Duration>) -> Result<Option<()>> {
+        self.owner
+            .driver
+            .when(Want::Token, &mut limit.into(), State::take_token_request)
+    }
+
+    pub(crate) fn provide_token(&self, answer: Result<String, &str>) -> Result<()> {
+        provide_token(&self.owner.driver, answer)
     }
 
     /// Runs `work` in a transaction, which commits if it succeeds and rolls back if it fails.
@@ -163,10 +256,24 @@ fn check(endpoint: &Endpoint, options: &Options) -> Result<()> {
         "the option password needs the option user"
     } else if options.bus_config().is_some() && matches!(endpoint, Endpoint::Remote(_)) {
         "the option bus_config is only for mem:// and file:// URLs"
+    } else if options.token_provider() && !matches!(endpoint, Endpoint::Remote(_)) {
+        "a bus in this process takes no tokens"
+    } else if options
+        .topic_separator()
+        .is_some_and(|separator| separator.chars().count() != 1)
+    {
+        "the option topic_separator must be one character"
     } else {
         return Ok(());
     };
     Err(error!(InvalidArgument, "{fault}"))
+}
+
+fn provide_token(driver: &Driver, answer: Result<String, &str>) -> Result<()> {
+    driver.change(|state| {
+        state.provide_token(answer);
+        Ok(())
+    })
 }
 
 fn join(driver: &Driver, bus: Bus, config: Option<String>) -> Result<()> {
@@ -175,7 +282,7 @@ fn join(driver: &Driver, bus: Bus, config: Option<String>) -> Result<()> {
     }
     let (bell, ringer) = (driver.bell(), driver.bell());
     let port = bus.connect(Box::new(move || ringer.ring()));
-    driver.connect(|state| {
+    driver.connect(0, |state| {
         state.open(None);
         let incoming = FrameBatch::default();
         Ok(Transport::Port {
@@ -187,31 +294,23 @@ fn join(driver: &Driver, bus: Bus, config: Option<String>) -> Result<()> {
     Ok(())
 }
 
-/// Looking up a name cannot be interrupted, so it gets a thread that nobody has to wait for.
-fn start_dialling(driver: &Arc<Driver>, address: Address, options: Options) -> Result<()> {
-    let driver = Arc::downgrade(driver);
-    let connect = move || {
-        let dialled = dial(&address, &options, None, options.connect_timeout());
-        if let Some(driver) = driver.upgrade() {
-            driver.connect(|state| Transport::socket(dialled?, state));
-        }
-    };
-    let thread = std::thread::Builder::new().name("ferrymq-dial".into());
-    thread.spawn(connect).map(drop).map_err(system_error)
+/// A queue or topic that only its client can receive from, and that is deleted when this is closed.
+pub struct Temporary {
+    pub(crate) owner: Owner,
+    index: usize,
 }
 
-/// A queue that only its client can consume from, and that is deleted when this is closed.
-pub struct TemporaryQueue(pub(crate) Producer);
-
-impl TemporaryQueue {
-    /// Its name, for `reply_to`, producers and consumers.
+impl Temporary {
+    /// Its name, for `reply_to`, producers and consumers. A reconnect gives it a new one, and this
+    /// client goes on understanding the old.
     pub fn destination(&self) -> Result<Destination> {
-        let name = self.0.address()?;
-        Destination::new(DestinationKind::TemporaryQueue, name)
+        self.owner
+            .driver
+            .inspect(|state| state.temporary_destination(self.index))
     }
 
-    /// Deletes the queue, within `limit` or else the client's `close_timeout`.
+    /// Deletes it, within `limit` or else the client's `close_timeout`.
     pub fn close(&self, limit: Option<Duration>) -> Result<()> {
-        self.0.close(limit)
+        self.owner.close(limit)
     }
 }

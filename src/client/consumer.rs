@@ -27,6 +27,13 @@ impl Consumer {
         Ok(Self { owner, index })
     }
 
+    /// Starts to delete a durable subscription. Waiting for the owner gives the result.
+    pub(crate) fn open_unsubscription(session: &Session, name: &str) -> Result<Self> {
+        let open = |state: &mut State| state.open_unsubscription(session.index, name);
+        let (owner, index) = session.owner.open(Child::Consumer, open)?;
+        Ok(Self { owner, index })
+    }
+
     /// The next message. `None` when `limit` runs out, or at the end of a browse.
     pub fn receive(&self, limit: Option<Duration>) -> Result<Option<Message>> {
         self.receive_with(ReceiveOptions::default(), limit)

@@ -5,7 +5,7 @@
 //! they left in the outbox; once they are quiet it takes the socket back.
 
 use std::os::fd::AsFd;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use mio::Interest;
@@ -13,11 +13,11 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::completion::Completion;
-use super::state::{Child, State, Want};
-use super::transport::Transport;
-use crate::config::Endpoint;
+use super::state::{Attempt, Child, State, Want};
+use super::transport::{Transport, dial};
+use crate::config::{Address, Options};
 use crate::error::{Error, Result, error};
-use crate::net::{Bell, Registration, Task, fork_epoch};
+use crate::net::{Bell, Registration, Task, fork_epoch, system_error};
 
 /// Pipelined frames wait for company for one or two of these.
 const TICK: Duration = Duration::from_millis(1);
@@ -54,7 +54,9 @@ pub struct Driver {
     /// Wakes the caller that is in `poll`.
     bell: Arc<Bell>,
     registration: Registration,
-    endpoint: Endpoint,
+    addresses: Vec<Address>,
+    options: Options,
+    this: Weak<Self>,
     epoch: u32,
 }
 
@@ -111,8 +113,9 @@ fn forked() -> Error {
 }
 
 impl Driver {
-    pub fn new(state: State, endpoint: Endpoint) -> Result<Arc<Self>> {
-        let driver = Arc::new(Self {
+    pub fn new(state: State, addresses: Vec<Address>, options: Options) -> Result<Arc<Self>> {
+        let (bell, registration) = (Arc::new(Bell::new()?), Registration::reserve()?);
+        let driver = Arc::new_cyclic(|this| Self {
             inner: Mutex::new(Inner {
                 patrolled_at: state.now,
                 state,
@@ -127,9 +130,11 @@ impl Driver {
                 has_written: false,
                 next_patrol: None,
             }),
-            bell: Arc::new(Bell::new()?),
-            registration: Registration::reserve()?,
-            endpoint,
+            bell,
+            registration,
+            addresses,
+            options,
+            this: this.clone(),
             epoch: fork_epoch(),
         });
         driver.registration.assign(Arc::downgrade(&driver) as _);
@@ -140,20 +145,41 @@ impl Driver {
         self.bell.clone()
     }
 
-    /// Starts to use a transport, or fails the client if none could be had.
-    pub fn connect(&self, make: impl FnOnce(&mut State) -> Result<Transport>) {
+    /// Starts to use an attempt's transport, or fails the attempt if none could be had.
+    pub fn connect(&self, attempt: u64, make: impl FnOnce(&mut State) -> Result<Transport>) {
         let inner = &mut *self.inner.lock();
-        if inner.state.has_ended() {
+        if !inner.state.awaits_transport(attempt) {
             return;
         }
+        inner.state.now = Instant::now();
         if inner.reader == Reader::IoThread {
             inner.reader = Reader::Vacant;
         }
         let made = make(&mut inner.state).map(|transport| inner.transport = transport);
         self.check_io(inner, made);
         self.write(inner);
+        self.leave_reading_to_io_thread(inner);
         self.bell.ring();
         self.keep_ticking(inner);
+    }
+
+    /// Looking up a name cannot be interrupted, so it gets a thread that nobody has to wait for.
+    fn start_dialling(&self, attempt: Attempt) -> Result<()> {
+        let (driver, options) = (self.this.clone(), self.options.clone());
+        let address = self.addresses[attempt.address].clone();
+        let connect = move || {
+            let dialled = dial(
+                &address,
+                &options,
+                attempt.token.as_deref(),
+                options.connect_timeout(),
+            );
+            if let Some(driver) = driver.upgrade() {
+                driver.connect(attempt.number, |state| Transport::socket(dialled?, state));
+            }
+        };
+        let thread = std::thread::Builder::new().name("ferrymq-dial".into());
+        thread.spawn(connect).map(drop).map_err(system_error)
     }
 
     #[inline(always)]
@@ -189,7 +215,7 @@ impl Driver {
         inner.state.now = Instant::now();
         let result = call(&mut inner.state);
         inner.state.make_progress();
-        self.wake_waiters(inner);
+        self.check_io(inner, Ok(()));
         self.after_call(inner);
         result
     }
@@ -250,6 +276,7 @@ impl Driver {
     fn write(&self, inner: &mut Inner) {
         inner.state.is_urgent = false;
         if inner.state.connection.unsent() == 0 {
+            inner.is_clogged = false;
             return;
         }
         inner.has_written = true;
@@ -261,6 +288,10 @@ impl Driver {
             self.bell.ring();
         }
         self.check_io(inner, written);
+        // A bus in this process has answered already, and a waiter may have asked it for more.
+        if !inner.is_clogged && inner.state.connection.unsent() > 0 {
+            self.write(inner);
+        }
     }
 
     /// Reads once and writes the answers, and says whether there was input.
@@ -280,10 +311,22 @@ impl Driver {
     /// Acts on what I/O has changed.
     fn check_io(&self, inner: &mut Inner, result: Result<()>) {
         if let Err(cause) = result {
+            inner.state.now = Instant::now();
             inner.state.lose(cause);
         }
-        if inner.state.has_ended() {
+        if std::mem::take(&mut inner.state.attempts.must_hang_up) {
             self.hang_up(inner);
+            inner.next_patrol = Some(inner.state.now);
+            self.registration.run_by(inner.state.now);
+        }
+        if let Some(Err(cause)) = inner
+            .state
+            .attempts
+            .to_start
+            .take()
+            .map(|attempt| self.start_dialling(attempt))
+        {
+            return self.check_io(inner, Err(cause));
         }
         self.wake_waiters(inner);
     }
@@ -308,17 +351,6 @@ impl Driver {
             state.release(child);
             Ok(())
         });
-    }
-
-    /// Ends the connection without waiting for the peer.
-    pub fn abort(&self, cause: Error) -> Result<()> {
-        self.lock()
-            .map(|mut inner| self.check_io(&mut inner, Err(cause)))
-    }
-
-    /// Names the endpoint in the error of a connection that was never made.
-    pub fn cannot_connect(&self, cause: Error) -> Error {
-        cause.context(format_args!("cannot connect to {}", self.endpoint))
     }
 
     fn wake_waiters(&self, inner: &mut Inner) {

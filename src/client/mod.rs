@@ -6,18 +6,20 @@ mod consumer;
 mod driver;
 mod owner;
 mod producer;
+mod request;
 mod session;
 mod state;
 mod transport;
 
 pub(crate) use completion::{Completion, CompletionQueue, Notice};
-pub use connection::{Client, TemporaryQueue};
+pub use connection::{Client, Temporary};
 pub use consumer::Consumer;
 pub(crate) use driver::Deadline;
 pub(crate) use owner::Owner;
 pub use producer::Producer;
+pub use request::Request;
 pub use session::{Session, Transaction};
-pub use state::{Receipt, SendOutcome};
+pub use state::{ConnectionEvent, Receipt, SendOutcome};
 pub(crate) use state::{
     ReceiveOptions, Report, SendOptions, Verdict, Want, already_settled, will_be_redelivered,
 };

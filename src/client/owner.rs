@@ -57,10 +57,7 @@ impl Owner {
     pub fn wait(&self, limit: Option<Duration>) -> Result<()> {
         let result = |state: &mut State| match self.child {
             Some(child) => state.readiness(child),
-            None => state.check().map_err(|cause| match state.has_connected() {
-                true => cause,
-                false => self.driver.cannot_connect(cause),
-            }),
+            None => state.check(),
         };
         let answered = self
             .driver
@@ -113,7 +110,10 @@ impl Owner {
         let flushed = driver.change(State::finish_closing_all);
         // The broker has answered for every link, so nothing hangs on its answer to this.
         driver.when(Want::Disconnected, deadline, |_| Ok(()))?;
-        driver.abort(error!(Disposed, "the client has been closed"))?;
+        driver.change(|state| {
+            state.end(error!(Disposed, "the client has been closed"));
+            Ok(())
+        })?;
         flushed
     }
 }

@@ -1,5 +1,6 @@
 //! Sending.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Session;
@@ -12,8 +13,8 @@ use crate::message::{Destination, Message};
 
 /// Sends to one destination, in the order of the calls. No send changes its message.
 pub struct Producer {
-    pub(crate) owner: Owner,
-    index: usize,
+    pub(crate) owner: Arc<Owner>,
+    pub(super) index: usize,
 }
 
 #[cold]
@@ -31,13 +32,8 @@ impl Producer {
         let open =
             |state: &mut State| state.open_producer(session.index, destination, options, host_name);
         let (owner, index) = session.owner.open(Child::Producer, open)?;
+        let owner = Arc::new(owner);
         Ok(Self { owner, index })
-    }
-
-    pub(super) fn address(&self) -> Result<String> {
-        self.owner
-            .driver
-            .inspect(|state| state.address(self.index).map(String::from))
     }
 
     /// Sends, and returns once the broker has accepted the message. In a transaction it returns at

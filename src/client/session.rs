@@ -37,6 +37,12 @@ impl Session {
         producer.owner.wait(None).map(|()| producer)
     }
 
+    /// A producer that sends each message to its own `destination`, as [`Message::reply`] sets it.
+    pub fn anonymous_producer(&self, options: &Options) -> Result<Producer> {
+        let producer = Producer::open(self, None, options)?;
+        producer.owner.wait(None).map(|()| producer)
+    }
+
     /// A new consumer.
     pub fn consumer(&self, destination: &str, options: &Options) -> Result<Consumer> {
         let consumer = Consumer::open(self, &self.destination(destination)?, options)?;

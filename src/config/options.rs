@@ -35,6 +35,16 @@ choice! {
 }
 
 choice! {
+    /// Which direct messages are dropped for a slow subscriber.
+    Overflow {
+        /// The oldest that wait.
+        DropOldest = "drop_oldest",
+        /// The newest.
+        DropNewest = "drop_newest",
+    }
+}
+
+choice! {
     /// What an `address://` destination is.
     Kind {
         /// A queue.
@@ -209,6 +219,21 @@ options! {
     /// How long the broker may be silent before the connection counts as lost; 0 is for ever.
     idle_timeout: Duration = "60s", [Client];
 
+    /// Makes a lost connection again, and restores its links.
+    reconnect: bool = "true", [Client];
+    /// The wait after the first round of failed attempts. It doubles with each round.
+    reconnect_delay: Duration = "100ms", [Client];
+    /// The longest wait between two rounds of attempts.
+    max_reconnect_delay: Duration = "10s", [Client];
+    /// How many attempts in a row may fail before the client gives up. Without it, it never does.
+    max_reconnect_attempts: u32, [Client];
+    /// Asks the application for a bearer token before each attempt to connect. Wrappers set it
+    /// when they are given a provider.
+    token_provider: bool = "false", [Client];
+    /// What separates a topic's levels on the broker, such as `.`. Names and patterns are then
+    /// translated both ways. The bus needs none, and ignores it.
+    topic_separator: String, [Client];
+
     /// When a received message is acknowledged. `transacted` is for sessions only.
     acknowledge: Acknowledge = "explicit", [Client, Session, Consumer];
     /// How long a message waits after its first failure. Each later failure triples the wait.
@@ -225,6 +250,30 @@ options! {
     browse: bool = "false", [Consumer];
     /// Takes all of a queue's messages while other consumers stand by.
     exclusive: bool = "false", [Consumer];
+    /// The name of a subscription to a topic. Without one, the subscription ends with its consumer.
+    subscription: String, [Consumer];
+    /// Whether a named subscription keeps messages while it has no consumer, as it does unless
+    /// this is false.
+    durable: bool, [Consumer];
+    /// Whether several consumers may share a named subscription. Unless this says otherwise, they
+    /// may if the client has no `client_id`.
+    shared: bool, [Consumer];
+    /// Leaves out what this client publishes.
+    no_local: bool = "false", [Consumer];
+    /// How many direct messages the client holds for this subscriber before it drops some. Without
+    /// it only the bus drops them, past 1,000 beyond the prefetch.
+    direct_buffer: u32, [Consumer];
+    /// Which direct messages of the lowest class of service are dropped for a slow subscriber.
+    direct_overflow: Overflow = "drop_oldest", [Consumer];
+    /// Lets the bus give a slow subscriber only the newest eligible direct message of each topic.
+    eliding: bool = "false", [Consumer];
+    /// Starts with up to this many cached messages of each topic.
+    cache_last: u32, [Consumer];
+    /// What those messages carry as `cache_request_id`, in place of a number of the client's.
+    cache_request_id: u32, [Consumer];
+    /// Starts with retained messages: from the `beginning`, from a time in milliseconds since 1970,
+    /// or after a `system_id`.
+    replay: String, [Consumer];
     /// What an `address://` destination is.
     kind: Kind, [Producer, Consumer];
 

@@ -1,4 +1,4 @@
-//! Clients and temporary queues.
+//! Clients.
 
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
@@ -7,15 +7,12 @@ use super::family::{Opening, Parent, hand_out, with_client};
 use super::guard::{c_text, ferry_error, ferry_status, guard, room};
 use super::handles::ferry_handle;
 use super::message::check_fit;
-use super::objects::{new_object, with_object};
+use super::objects::new_object;
 use super::options::{copy_of, ferry_options};
-use crate::{Client, Result, TemporaryQueue};
+use crate::{Client, Result};
 
 /// A connection to a bus or broker.
 pub type ferry_client = ferry_handle;
-
-/// A queue that only its client can consume from, and that is deleted when this is disposed.
-pub type ferry_temporary_queue = ferry_handle;
 
 /// Changes whenever a program built for one version of this header could not use another.
 pub const FERRY_ABI_VERSION: u32 = 0;
@@ -28,10 +25,18 @@ pub extern "C" fn ferry_abi_version() -> u32 {
 
 /// # Safety
 /// As for [`c_text`].
-unsafe fn open_client(url: *const c_char, options: ferry_options) -> Result<ferry_client> {
+unsafe fn open_client(
+    url: *const c_char,
+    options: ferry_options,
+    opening: Opening,
+) -> Result<ferry_client> {
     // SAFETY: the caller vouches for the same.
     let url = unsafe { c_text(url, "url") }?;
-    new_object(Parent::new(Client::open(url, &copy_of(options)?)?))
+    let client = Client::open(url, &copy_of(options)?)?;
+    if opening == Opening::Answered {
+        client.check_needs_no_token()?;
+    }
+    new_object(Parent::new(client))
 }
 
 /// Connects to `mem://name`, `file:///folder` or `amqp://[user:password@]host[:port]`, within the
@@ -46,7 +51,7 @@ pub unsafe extern "C" fn ferry_client_create(
     // SAFETY: the header's rule for pointers.
     guard(err, || {
         hand_out(Opening::Answered, out, || unsafe {
-            open_client(url, options)
+            open_client(url, options, Opening::Answered)
         })
     })
 }
@@ -63,12 +68,12 @@ pub unsafe extern "C" fn ferry_client_open(
     // SAFETY: the header's rule for pointers.
     guard(err, || {
         hand_out(Opening::Started, out, || unsafe {
-            open_client(url, options)
+            open_client(url, options, Opening::Started)
         })
     })
 }
 
-/// Fails, with the cause, if the client has lost its connection.
+/// Fails, with the cause, if the client has lost its connection and is not reconnecting.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_client_check(
     c: ferry_client,
@@ -89,7 +94,7 @@ pub extern "C" fn ferry_client_set_stopped(
 
 /// # Safety
 /// As for [`room`].
-unsafe fn copy_text(text: &str, buf: *mut c_char, cap: usize) -> Result<()> {
+pub(super) unsafe fn copy_text(text: &str, buf: *mut c_char, cap: usize) -> Result<()> {
     // SAFETY: the caller vouches for the same.
     let room = unsafe { room(buf.cast::<u8>(), cap, "buf") }?;
     check_fit(text.len() + 1, cap)?;
@@ -123,47 +128,17 @@ pub unsafe extern "C" fn ferry_bus_destroy(
     guard(err, || Client::destroy_bus(unsafe { c_text(url, "url") }?))
 }
 
-fn open_temporary_queue(c: ferry_client) -> Result<ferry_temporary_queue> {
-    with_object(c, |client: &Parent<Client>| {
-        client.adopt(client.inner.open_temporary_queue()?)
-    })
-}
-
-/// Makes a temporary queue, which the caller owns.
+/// Copies out, with a final NUL, the name of the topic under which `reply_to_suffix` names this
+/// client's reply topics.
 #[unsafe(no_mangle)]
-pub extern "C" fn ferry_temporary_queue_create(
+pub unsafe extern "C" fn ferry_client_reply_prefix(
     c: ferry_client,
-    out: Option<&mut MaybeUninit<ferry_temporary_queue>>,
-    err: Option<&mut MaybeUninit<ferry_error>>,
-) -> ferry_status {
-    guard(err, || {
-        hand_out(Opening::Answered, out, || open_temporary_queue(c))
-    })
-}
-
-/// As `ferry_temporary_queue_create`, but it returns at once, and `ferry_wait` gives the result.
-#[unsafe(no_mangle)]
-pub extern "C" fn ferry_temporary_queue_open(
-    c: ferry_client,
-    out: Option<&mut MaybeUninit<ferry_temporary_queue>>,
-    err: Option<&mut MaybeUninit<ferry_error>>,
-) -> ferry_status {
-    guard(err, || {
-        hand_out(Opening::Started, out, || open_temporary_queue(c))
-    })
-}
-
-/// Copies out, with a final NUL, the destination that names the queue: `temp-queue://NAME`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn ferry_temporary_queue_destination(
-    q: ferry_temporary_queue,
     buf: *mut c_char,
     cap: usize,
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
-    guard(err, || {
-        let destination = with_object(q, TemporaryQueue::destination)?;
-        // SAFETY: the header's rule for pointers.
-        unsafe { copy_text(&destination.to_string(), buf, cap) }
+    // SAFETY: the header's rule for pointers.
+    guard(err, || unsafe {
+        copy_text(&with_client(c, Client::reply_prefix)?, buf, cap)
     })
 }

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
 use super::client::ferry_client;
-use super::family::{Opening, hand_out, open_in, with_transaction};
+use super::family::{Opening, hand_out, open_in, with_client, with_transaction};
 use super::guard::{c_text, ferry_error, ferry_status, guard, required, room, slice, timeout};
 use super::handles::ferry_handle;
 use super::message::{ferry_message, ferry_record, ferry_space, fill_record, query};
@@ -121,6 +121,39 @@ pub unsafe extern "C" fn ferry_consumer_open(
     guard(err, || {
         hand_out(Opening::Started, out, || unsafe {
             open(c, destination, options)
+        })
+    })
+}
+
+/// Starts to delete a durable subscription that has no consumer, with its messages. `ferry_wait` on
+/// `*out`, which the caller owns, gives the result.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferry_client_start_unsubscribe(
+    c: ferry_client,
+    subscription: *const c_char,
+    out: Option<&mut MaybeUninit<ferry_handle>>,
+    err: Option<&mut MaybeUninit<ferry_error>>,
+) -> ferry_status {
+    guard(err, || {
+        // SAFETY: the header's rule for pointers.
+        let name = unsafe { c_text(subscription, "subscription") }?;
+        hand_out(Opening::Started, out, || {
+            open_in(c, |session| Consumer::open_unsubscription(session, name))
+        })
+    })
+}
+
+/// Deletes a durable subscription that has no consumer, with its messages.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferry_client_unsubscribe(
+    c: ferry_client,
+    subscription: *const c_char,
+    err: Option<&mut MaybeUninit<ferry_error>>,
+) -> ferry_status {
+    // SAFETY: the header's rule for pointers.
+    guard(err, || {
+        with_client(c, |client| {
+            client.unsubscribe(unsafe { c_text(subscription, "subscription") }?)
         })
     })
 }

@@ -11,7 +11,7 @@ use super::lifetime::{close, ferry_is_disposed};
 use super::objects::{Close, Kind, Object, new_object, with_object};
 use crate::client::Owner;
 use crate::error::{Result, error};
-use crate::{Client, Consumer, Producer, Session, TemporaryQueue};
+use crate::{Client, Consumer, Producer, Request, Session, Temporary};
 
 /// A client or session, and the handles made from it; `None` once it has closed.
 pub(crate) struct Parent<T> {
@@ -74,7 +74,8 @@ objects! {
     Parent<Session>: Session, |this, limit| this.close_with_children(&this.inner.owner, limit);
     Producer: Producer, |this, limit| this.owner.close(limit);
     Consumer: Consumer, |this, limit| this.owner.close(limit);
-    TemporaryQueue: TemporaryQueue, |this, limit| this.0.owner.close(limit);
+    Temporary: Temporary, |this, limit| this.owner.close(limit);
+    Request: Request, |this, limit| this.owner.close(limit);
 }
 
 pub(crate) fn with_client<R>(
@@ -97,7 +98,8 @@ pub(crate) fn with_owner<R>(h: ferry_handle, call: impl FnOnce(&Owner) -> Result
         Some(Kind::Session) => with_session(h, |session| call(&session.owner)),
         Some(Kind::Producer) => with_object(h, |producer: &Producer| call(&producer.owner)),
         Some(Kind::Consumer) => with_object(h, |consumer: &Consumer| call(&consumer.owner)),
-        Some(Kind::TemporaryQueue) => with_object(h, |queue: &TemporaryQueue| call(&queue.0.owner)),
+        Some(Kind::Temporary) => with_object(h, |held: &Temporary| call(&held.owner)),
+        Some(Kind::Request) => with_object(h, |request: &Request| call(&request.owner)),
         _ => with_client(h, |client| call(&client.owner)),
     }
 }

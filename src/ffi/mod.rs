@@ -17,9 +17,12 @@ pub(crate) mod objects;
 pub(crate) mod options;
 pub(crate) mod producer;
 mod python;
+pub(crate) mod reconnection;
+pub(crate) mod request;
 mod selector;
 pub(crate) mod session;
 pub(crate) mod settle;
+pub(crate) mod temporary;
 pub(crate) mod waiting;
 
 pub use guard::{ferry_error, ferry_status};

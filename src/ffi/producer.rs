@@ -142,6 +142,23 @@ pub unsafe extern "C" fn ferry_producer_open(
     })
 }
 
+/// As `ferry_producer_open`, for a producer that sends each message to its own `destination`, as
+/// `ferry_message_reply` sets it. Call `ferry_wait` before using it.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferry_producer_open_anonymous(
+    c: ferry_client,
+    options: ferry_options,
+    out: Option<&mut MaybeUninit<ferry_producer>>,
+    err: Option<&mut MaybeUninit<ferry_error>>,
+) -> ferry_status {
+    let open = || {
+        open_in(c, |session| {
+            Producer::open(session, None, &copy_of(options)?)
+        })
+    };
+    guard(err, || hand_out(Opening::Started, out, open))
+}
+
 /// The message is locked only while its snapshot is made, and not while waiting for room.
 #[inline(always)]
 fn post(

@@ -24,7 +24,7 @@ pub type ferry_queue = ferry_handle;
 /// that it stands for would fail, as it would once the object is disposed.
 pub type ferry_event = u32;
 
-/// `ferry_wait` would not block.
+/// `ferry_wait` would not block; nor, for a request, `ferry_request_reply`.
 pub const FERRY_EVENT_READY: ferry_event = 1;
 /// `ferry_client_check` would fail.
 pub const FERRY_EVENT_FAILURE: ferry_event = 2;
@@ -40,6 +40,11 @@ pub const FERRY_EVENT_OUTCOME: ferry_event = 6;
 pub const FERRY_EVENT_MESSAGE: ferry_event = 7;
 /// The same, for a receive with `FERRY_RECEIVE_UNTIL_EMPTY`.
 pub const FERRY_EVENT_MESSAGE_OR_EMPTY: ferry_event = 8;
+
+/// `ferry_client_next_change` would not block.
+pub const FERRY_EVENT_CHANGE: ferry_event = 9;
+/// `ferry_client_await_token_request` would not block.
+pub const FERRY_EVENT_TOKEN: ferry_event = 10;
 
 /// An entry of a completion queue.
 #[repr(C)]
@@ -85,6 +90,8 @@ fn with_want(
     match event {
         FERRY_EVENT_READY => with_owner(h, |owner| call(owner, owner.readiness())),
         FERRY_EVENT_FAILURE => with_client(h, |client| call(&client.owner, Want::Unusable)),
+        FERRY_EVENT_CHANGE => with_client(h, |client| call(&client.owner, Want::Event)),
+        FERRY_EVENT_TOKEN => with_client(h, |client| call(&client.owner, Want::Token)),
         FERRY_EVENT_ROOM => with_object(h, |p: &Producer| {
             with_transaction(argument, &p.owner, |transaction| {
                 let options = SendOptions {

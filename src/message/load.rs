@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::body::Form;
 use super::datum::text;
+use super::duplicate::without_duplicate_token;
 use super::quick::append;
 use super::run::{Run, share};
 use super::slots::{SLOT_COUNT, Slot};
@@ -131,7 +132,6 @@ impl Message {
     }
 
     /// Notes that the client dropped direct messages before this received one.
-    #[allow(dead_code, reason = "only a consumer of direct messages drops any")]
     pub(crate) fn mark_internal_discard(&mut self) {
         self.state.internal_discard = true;
     }
@@ -153,8 +153,9 @@ impl Message {
         self.header = sections.header;
         self.slots.index = sections.index;
         append(&mut self.slots.list, [sections.list]);
-        self.properties
-            .fill(sections.properties.bytes, sections.properties.count, tail);
+        let (properties, count) =
+            without_duplicate_token(sections.properties.bytes, sections.properties.count);
+        self.properties.fill(properties, count, tail);
         if sections.has_delivery_annotations() {
             self.given
                 .fill(sections.given.bytes, sections.given.count, tail);

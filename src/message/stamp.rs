@@ -129,6 +129,15 @@ impl Stamper {
         })
     }
 
+    /// Sends what follows to another destination.
+    pub fn readdress(&mut self, destination: &Destination) -> Result<()> {
+        *self = Self {
+            last_sequence_number: self.last_sequence_number,
+            ..Self::new(destination, self.options.clone())?
+        };
+        Ok(())
+    }
+
     /// Appends the head of the message as it is to be sent; on an error, `out` is as it was.
     #[inline]
     pub fn snapshot(

@@ -10,5 +10,7 @@ mod acknowledging;
 mod back_pressure;
 mod closing;
 mod queues;
+mod requests;
 mod sending;
+mod topics;
 mod transactions;

@@ -36,7 +36,7 @@ macro_rules! behaviours {
     };
 }
 
-/// On the bus, a queue whose name starts with `small` holds 20 kB, and `typo` is not made on use.
+/// On the bus, the start of a name gives a queue or topic these settings.
 const CONFIG: &str = r#"
 max_transaction_bytes = "4 MiB"
 
@@ -47,6 +47,18 @@ max_bytes = 20000
 [[queue]]
 name = "typo*"
 auto_create = false
+
+[[queue]]
+name = "kept*"
+retain_age = "1h"
+
+[[topic]]
+name = "cached/>"
+cache_messages = 3
+
+[[topic]]
+name = "kept/>"
+retain_age = "1h"
 "#;
 
 pub struct Place {
@@ -102,12 +114,20 @@ impl Place {
         place
     }
 
+    pub fn is_bus(&self) -> bool {
+        self.server.is_some() || !self.url.starts_with("amqp")
+    }
+
     pub fn client(&self) -> Client {
-        self.client_with("").unwrap()
+        self.client_with("topic_separator=.").unwrap()
     }
 
     pub fn client_with(&self, text: &str) -> Result<Client> {
         Client::connect(&self.url, &options(text))
+    }
+
+    pub fn topic(&self, name: &str) -> String {
+        format!("topic://t{}/{name}", self.suffix)
     }
 
     pub fn queue(&self, name: &str) -> String {

@@ -3,6 +3,8 @@
 mod connecting;
 mod options;
 mod peer;
+mod reconnecting;
+mod relay;
 mod stalling;
 
 use ferrymq::{Error, ErrorKind, Result};

@@ -30,7 +30,10 @@ pub fn connect<T: Send + 'static>(
     script: impl FnOnce(&mut Peer) -> T + Send + 'static,
 ) -> (Result<Client>, JoinHandle<T>) {
     let (url, peer) = listen(|socket| script(&mut Peer::open(socket, open)));
-    (Client::connect(&url, &options.parse().unwrap()), peer)
+    (
+        Client::connect(&format!("{url}?reconnect=false"), &options.parse().unwrap()),
+        peer,
+    )
 }
 
 pub struct Peer {

@@ -18,6 +18,14 @@ pub struct LinkId {
     pub(super) serial: u32,
 }
 
+impl LinkId {
+    /// Names no link.
+    pub const NONE: Self = Self {
+        index: u32::MAX,
+        serial: 0,
+    };
+}
+
 /// What a frame meant. A `key` is the number that the owner gave the link when it attached it.
 #[derive(Debug)]
 #[allow(missing_docs)]

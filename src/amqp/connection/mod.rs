@@ -22,7 +22,9 @@ use heartbeat::Heartbeat;
 use link::Link;
 use session::Session;
 
-use super::{Close, Condition, MAX_FRAME_SIZE, Open, Outbox, Payload, Performative, condition};
+use super::{
+    ByteQueue, Close, Condition, MAX_FRAME_SIZE, Open, Outbox, Payload, Performative, condition,
+};
 use crate::error::{Error, Result, error};
 
 /// The highest channel that a peer may use.
@@ -103,6 +105,14 @@ impl Connection {
             settling: Vec::new(),
             settlements: VecDeque::new(),
         }
+    }
+
+    /// Starts afresh, for a new socket. The ids of the old connection stay safe.
+    pub fn restart(&mut self) {
+        *self = Self {
+            last_serial: self.last_serial,
+            ..Self::new(Outbox::Encoded(ByteQueue::default()), self.max_message_size)
+        };
     }
 
     /// The frames to send, with every disposition made so far.

@@ -1,41 +1,37 @@
 //! One consumer's prefetch, credit and unsettled deliveries.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-
-use super::attachment::{Attachment, Stage};
-use super::fifo::{Fifo, Span};
-use crate::amqp::{Attach, Connection, Delivery, Ledger, Outcome, Payload, Source};
+use super::attachment::Attachment;
+use super::prefetch::Prefetch;
+use super::subscribing::{CACHE_LAST, REPLAY, ignored_feature};
+use crate::amqp::{Attach, Connection, Delivery, Ledger, Outcome};
 use crate::config::Acknowledge;
-use crate::error::error;
-use crate::message::{Arrival, Message, Origin};
+use crate::error::{Result, error};
+use crate::message::{Arrival, Field, Message, Origin};
 
-pub const SELECTOR: &str = "jms-selector";
-pub const BROWSE: &str = "copy";
-pub const EXCLUSIVE: &str = "exclusive";
-
-/// A message that the application has not seen.
-struct Prefetched {
-    head: Span,
-    tail: Option<Bytes>,
-    /// Its delivery id, unless the broker wants no outcome.
-    id: Option<u32>,
-    read_at: i64,
+/// What a consumer's link is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Receive,
+    Browse,
+    /// The client's own inbox, for the replies to its requests.
+    Replies,
+    /// It only deletes a durable subscription, by closing.
+    Unsubscribe,
 }
 
 /// What a consumer was asked to do.
 pub struct Settings {
+    pub purpose: Purpose,
     pub acknowledge: Acknowledge,
     pub prefetch: u32,
     pub prefetch_bytes: usize,
     pub retry_delay: Duration,
     pub max_retry_delay: Duration,
-    pub has_selector: bool,
-    pub browses: bool,
-    pub is_exclusive: bool,
+    pub replays: bool,
 }
 
 /// The link is being drained, so that all it has delivered can be handed back in order.
@@ -59,15 +55,15 @@ pub struct ConsumerState {
     /// The session whose open transaction has received from it.
     pub enlisted_in: Option<usize>,
 
-    heads: Fifo,
-    prefetched: VecDeque<Prefetched>,
-    prefetched_bytes: usize,
+    pub prefetched: Prefetch,
     /// Near the largest recent message.
     typical_size: usize,
     /// How many messages of that size to have fetched or on their way.
     target: u32,
 
     pub last_delivery: u64,
+    /// The last delivery of an earlier attachment. It, and those before it, settle nothing.
+    pub last_stale: u64,
     /// Delivery ids, by the application's number for them.
     pub unsettled: Ledger<u32>,
     /// The most failures behind any message received since the last commit or restart.
@@ -95,13 +91,12 @@ impl ConsumerState {
             origin: Arc::new(origin),
             transaction: None,
             enlisted_in: None,
-            heads: Fifo::default(),
-            prefetched: VecDeque::new(),
-            prefetched_bytes: 0,
+            prefetched: Prefetch::default(),
             typical_size: 0,
             target: settings.prefetch,
             settings,
             last_delivery: 0,
+            last_stale: 0,
             unsettled: Ledger::default(),
             most_failures: 0,
             retries: BTreeSet::new(),
@@ -116,48 +111,55 @@ impl ConsumerState {
     }
 
     /// No credit is given until the answer shows that the broker does what was asked of it.
-    pub fn on_attached(&mut self, connection: &mut Connection, attach: &Attach) {
-        self.link.stage = Stage::Attached;
-        if let Some(feature) = attach
-            .source
-            .as_ref()
-            .and_then(|source| self.ignored(source))
-        {
+    pub fn on_attached(&mut self, connection: &mut Connection, answer: &Attach) {
+        self.link.on_attached();
+        // A later attachment carries on with live messages.
+        self.link
+            .request
+            .properties
+            .0
+            .retain(|(name, _)| name != CACHE_LAST);
+        if let Some(feature) = ignored_feature(&self.link.request, answer, self.browses()) {
             let cause = error!(Unsupported, "the broker does not support {feature} here");
             self.link.fail(connection, cause);
+        } else if self.settings.purpose == Purpose::Unsubscribe {
+            self.link.is_closing = true;
+            self.link.detach(connection);
         }
     }
 
-    fn ignored(&self, source: &Source) -> Option<&'static str> {
-        let settings = &self.settings;
-        if settings.has_selector && source.filter.get(SELECTOR).is_none() {
-            Some("selectors")
-        } else if settings.browses && source.distribution_mode != Some(BROWSE.into()) {
-            Some("browsing")
-        } else {
-            let is_ignored = settings.is_exclusive && !source.capabilities.contains(EXCLUSIVE);
-            is_ignored.then_some("exclusive consumers")
+    #[inline]
+    pub fn browses(&self) -> bool {
+        self.settings.purpose == Purpose::Browse
+    }
+
+    pub fn is_ready(&self) -> bool {
+        match self.settings.purpose {
+            Purpose::Unsubscribe => self.link.error.is_some(),
+            _ => self.link.is_answered(),
+        }
+    }
+
+    /// The result of opening it, once it [`Self::is_ready`].
+    pub fn readiness(&mut self) -> Result<()> {
+        match self.settings.purpose {
+            Purpose::Unsubscribe if self.link.has_been_attached && self.link.is_gone() => {
+                self.link.close_error.clone().map_or(Ok(()), Err)
+            }
+            _ => self.link.check(),
         }
     }
 
     #[inline(always)]
-    pub fn prefetch(&mut self, delivery: &Delivery, read_at: i64) {
-        let Payload { mut head, tail } = delivery.payload();
-        let size = delivery.payload().len();
-        let tail = match tail {
-            None if size > Payload::COPY_LIMIT => {
-                Some(Bytes::copy_from_slice(std::mem::take(&mut head)))
+    pub fn prefetch(&mut self, connection: &mut Connection, delivery: &Delivery, read_at: i64) {
+        self.prefetched.push(delivery, read_at);
+        while let Some(dropped) = self.prefetched.drop_excess() {
+            if let Some(id) = dropped.id {
+                connection.settle(self.link.id, id, &Outcome::Accepted.into());
             }
-            tail => tail.cloned(),
-        };
-        self.prefetched.push_back(Prefetched {
-            head: self.heads.push(|out| out.extend_from_slice(head)).0,
-            tail,
-            id: (!delivery.settled).then_some(delivery.id),
-            read_at,
-        });
-        self.prefetched_bytes += size;
-        self.typical_size = size.max(self.typical_size - self.typical_size / 16);
+        }
+        self.typical_size =
+            (delivery.payload().len()).max(self.typical_size - self.typical_size / 16);
         self.found_empty = false;
     }
 
@@ -169,23 +171,35 @@ impl ConsumerState {
     /// Loads the next message, and gives its delivery id if it needs an outcome.
     #[inline(always)]
     pub fn load_next(&mut self, message: &mut Message) -> Option<Option<u32>> {
-        let next = self.prefetched.pop_front()?;
-        let payload = Payload {
-            head: self.heads.get(next.head),
-            tail: next.tail.as_ref(),
-        };
-        self.prefetched_bytes -= payload.len();
-        self.last_delivery += 1;
-        let arrival = Arrival {
-            receive_timestamp: next.read_at,
-            consumer_id: self.number,
-            delivery_id: self.last_delivery,
-            origin: &self.origin,
-        };
-        message.load(payload, arrival);
-        self.heads
-            .keep_from(self.prefetched.front().map(|next| next.head));
-        Some(next.id)
+        let arrived = self.prefetched.pop(|payload, arrived| {
+            self.last_delivery += 1;
+            let arrival = Arrival {
+                receive_timestamp: arrived.read_at,
+                consumer_id: self.number,
+                delivery_id: self.last_delivery,
+                origin: &self.origin,
+            };
+            message.load(payload, arrival);
+        })?;
+        if arrived.follows_gap {
+            message.mark_internal_discard();
+        }
+        if self.settings.replays {
+            self.replay_from_after(message);
+        }
+        Some(arrived.id)
+    }
+
+    /// Has a later attachment go on from this message.
+    #[inline(never)]
+    fn replay_from_after(&mut self, message: &Message) {
+        let mut properties = self.link.request.properties.0.iter_mut();
+        if let (Some((_, start)), Ok(Some(id))) = (
+            properties.find(|(name, _)| name == REPLAY),
+            message.get(Field::SystemId),
+        ) {
+            *start = id;
+        }
     }
 
     /// Whether it may ask the broker for messages.
@@ -201,10 +215,10 @@ impl ConsumerState {
     /// Renews credit when half is used, and says whether it did.
     #[inline(always)]
     pub fn top_up(&mut self, connection: &mut Connection) -> bool {
-        let held = self.prefetched.len() as u32;
+        let held = self.prefetched.held;
         let is_low = held <= self.target / 2
             && held + connection.credit(self.link.id) <= self.target / 2
-            && self.prefetched_bytes <= self.settings.prefetch_bytes / 2
+            && self.prefetched.held_bytes <= self.settings.prefetch_bytes / 2
             && self.target > 0
             && self.is_flowing();
         if is_low {
@@ -217,7 +231,7 @@ impl ConsumerState {
     pub fn fit_credit_to_sizes(&mut self, connection: &mut Connection) {
         let fitting = self.settings.prefetch_bytes / self.typical_size.max(1);
         self.target = fitting.max(1).min(self.settings.prefetch as usize) as u32;
-        let room = self.target.saturating_sub(self.prefetched.len() as u32);
+        let room = self.target.saturating_sub(self.prefetched.held);
         let credit = connection.credit(self.link.id);
         if credit > room.saturating_mul(2)
             && self.target < self.settings.prefetch
@@ -243,15 +257,11 @@ impl ConsumerState {
 
     /// Hands back the prefetch, which does not count as a delivery.
     pub fn release_prefetch(&mut self, connection: &mut Connection) {
-        for id in self
-            .prefetched
-            .drain(..)
-            .filter_map(|prefetched| prefetched.id)
-        {
-            connection.settle(self.link.id, id, &Outcome::Released.into());
+        while let Some(arrived) = self.prefetched.pop(|_, _| {}) {
+            if let Some(id) = arrived.id {
+                connection.settle(self.link.id, id, &Outcome::Released.into());
+            }
         }
-        self.prefetched_bytes = 0;
-        self.heads.keep_from(None);
     }
 
     /// Hands back, as failed deliveries, what the application has seen and not acknowledged.

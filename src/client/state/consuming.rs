@@ -1,24 +1,17 @@
 //! Receiving and settling, in each acknowledgement mode.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use super::attachment::{Key, Stage, capabilities, unanswered};
-use super::consumer::{BROWSE, ConsumerState, EXCLUSIVE, SELECTOR, Settings};
+use super::attachment::{Key, unanswered};
+use super::consumer::Purpose;
 use super::{Child, PATROL_INTERVAL, State};
-use crate::Selector;
-use crate::amqp::{
-    Attach, Condition, Outcome, Role, SEND_SETTLED, SEND_UNSETTLED, Source, Target,
-    TargetOrCoordinator, Value, code,
-};
-use crate::config::{Acknowledge, Options, Scope};
+use crate::amqp::{Condition, Outcome};
+use crate::config::Acknowledge;
 use crate::error::{Error, Result, error};
-use crate::message::{Destination, Message, Origin};
+use crate::message::Message;
 
 /// How long a consumer with no prefetch keeps asking after a receive, in case another follows.
 const PULL_LINGER: Duration = Duration::from_millis(150);
-
-static LAST_CONSUMER: AtomicU64 = AtomicU64::new(0);
 
 /// How one message is received.
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,109 +35,15 @@ pub enum Verdict<'a> {
 }
 
 impl State {
-    /// Starts to attach a consumer.
-    pub fn open_consumer(
-        &mut self,
-        session: usize,
-        destination: &Destination,
-        options: &Options,
-    ) -> Result<usize> {
-        let options = self.child_options(session, options, Scope::Consumer)?;
-        let transaction = self.sessions[session].transaction.as_ref().map(|_| session);
-        if transaction.is_some() != (options.acknowledge() == Acknowledge::Transacted) {
-            return Err(error!(
-                InvalidArgument,
-                "acknowledge=transacted is the mode of a whole session, and of all its consumers"
-            ));
-        }
-        let selector = options
-            .selector()
-            .map(|text| Selector::compile(text))
-            .transpose()?;
-        let selector = selector.filter(|selector| !selector.is_empty());
-        let settings = Settings {
-            acknowledge: options.acknowledge(),
-            prefetch: options.prefetch(),
-            prefetch_bytes: options.prefetch_bytes(),
-            retry_delay: options.retry_delay(),
-            max_retry_delay: options.max_retry_delay(),
-            has_selector: selector.is_some(),
-            browses: options.browse(),
-            is_exclusive: options.exclusive(),
-        };
-        self.check_consumer(destination, &settings)?;
-        let mut source = Source {
-            address: Some(destination.name().into()),
-            expiry_policy: Some("link-detach".into()),
-            distribution_mode: settings.browses.then(|| BROWSE.into()),
-            // A process that dies may have been killed by the message, so that counts as a try.
-            default_outcome: Some(Outcome::FAILED),
-            outcomes: [
-                "amqp:accepted:list",
-                "amqp:rejected:list",
-                "amqp:released:list",
-                "amqp:modified:list",
-            ]
-            .into(),
-            capabilities: capabilities(destination, &options)?,
-            ..Source::default()
-        };
-        source
-            .capabilities
-            .0
-            .extend(settings.is_exclusive.then(|| EXCLUSIVE.into()));
-        if let Some(selector) = selector {
-            let text = Value::String(selector.text().into());
-            source
-                .filter
-                .push(SELECTOR, Value::described(code::SELECTOR_FILTER, text));
-        }
-        let attach = Attach {
-            role: Role::Receiver,
-            snd_settle_mode: Some(if settings.browses {
-                SEND_SETTLED
-            } else {
-                SEND_UNSETTLED
-            }),
-            source: Some(source),
-            target: Some(TargetOrCoordinator::Target(Target::default())),
-            ..Attach::default()
-        };
-        let key = Key::Consumer(self.consumers.vacant_key());
-        let link = self.attach(session, key, attach, &options)?;
-        let origin = Origin {
-            destination: destination.clone(),
-            reply_prefix: self.reply_prefix.clone(),
-        };
-        let number = LAST_CONSUMER.fetch_add(1, Ordering::Relaxed) + 1;
-        let mut consumer = ConsumerState::new(link, number, origin, settings);
-        consumer.transaction = transaction.filter(|_| !consumer.settings.browses);
-        Ok(self.consumers.insert(consumer))
-    }
-
-    fn check_consumer(&self, destination: &Destination, settings: &Settings) -> Result<()> {
-        if settings.browses && destination.kind().is_topic() {
-            return Err(error!(InvalidArgument, "only a queue can be browsed"));
-        }
-        // It would echo the request, and then consume every message.
-        if self.broker.product == "RabbitMQ" && (settings.browses || settings.has_selector) {
-            return Err(error!(
-                Unsupported,
-                "RabbitMQ supports neither browsing nor selectors"
-            ));
-        }
-        Ok(())
-    }
-
     #[inline(always)]
     pub(super) fn can_receive(&self, index: usize, options: ReceiveOptions) -> bool {
         let consumer = &self.consumers[index];
         let transaction = options.transaction.or(consumer.transaction);
-        let may_be_empty = options.until_empty || consumer.settings.browses;
+        let may_be_empty = options.until_empty || consumer.browses();
         if consumer.link.error.is_some() || transaction.is_some_and(|s| self.cannot_be_joined(s)) {
             return true;
         }
-        if self.is_stopped && !consumer.settings.browses {
+        if self.is_stopped && !consumer.browses() {
             return options.until_empty;
         }
         let is_ours = |session| consumer.enlisted_in.is_none_or(|other| other == session);
@@ -156,7 +55,7 @@ impl State {
 
     pub(super) fn ask_for_message(&mut self, index: usize, options: ReceiveOptions) {
         let consumer = &mut self.consumers[index];
-        let is_stopped = self.is_stopped && !consumer.settings.browses;
+        let is_stopped = self.is_stopped && !consumer.browses();
         if is_stopped {
             return;
         }
@@ -165,7 +64,7 @@ impl State {
             return;
         }
         let credit = self.connection.credit(consumer.link.id);
-        if (options.until_empty || consumer.settings.browses) && !consumer.found_empty {
+        if (options.until_empty || consumer.browses()) && !consumer.found_empty {
             consumer.checking_since = Some(self.now);
             self.connection.grant(consumer.link.id, credit.max(1), true);
         } else if credit == 0 {
@@ -189,7 +88,7 @@ impl State {
             self.unit_of_work(session)?;
         }
         let consumer = &mut self.consumers[index];
-        let is_stopped = self.is_stopped && !consumer.settings.browses;
+        let is_stopped = self.is_stopped && !consumer.browses();
         let Some(id) = (!is_stopped).then(|| consumer.load_next(message)).flatten() else {
             consumer.found_empty = false;
             return Err(error!(Empty, "there is no message to receive"));
@@ -197,7 +96,7 @@ impl State {
         // Asking about the end of time first spares most messages a look at the clock.
         let has_expired = message.has_expired(i64::MAX) && message.has_expired((self.clock)());
         let mut awaits_verdict = false;
-        match (id.filter(|_| !consumer.settings.browses), transaction) {
+        match (id.filter(|_| !consumer.browses()), transaction) {
             (None, _) => {}
             (Some(id), _) if has_expired => {
                 let expired = Outcome::Modified {
@@ -228,6 +127,7 @@ impl State {
             },
         }
         self.is_urgent |= self.consumers[index].top_up(&mut self.connection);
+        self.rename_for_application(message);
         Ok((!has_expired).then_some(awaits_verdict))
     }
 
@@ -247,6 +147,7 @@ impl State {
         consumer.link.check().map_err(will_be_redelivered)?;
         let mode = consumer.settings.acknowledge;
         match verdict {
+            _ if delivery <= consumer.last_stale => return Ok(false),
             Verdict::Handled(_) if mode == Acknowledge::Client => return Ok(true),
             Verdict::Ack if mode == Acknowledge::Client => {
                 let session = consumer.link.session;
@@ -337,12 +238,19 @@ impl State {
                     self.touch(Key::Consumer(index));
                 }
             }
-            Child::Producer(_) => {}
+            Child::Producer(_) | Child::Request(_) => {}
         }
         Ok(())
     }
 
     pub(super) fn advance_consumer(&mut self, index: usize) {
+        if self
+            .consumers
+            .get(index)
+            .is_some_and(|c| c.settings.purpose == Purpose::Replies)
+        {
+            self.take_replies(index);
+        }
         let Some(consumer) = self.consumers.get_mut(index) else {
             return;
         };
@@ -352,7 +260,7 @@ impl State {
             return;
         }
         let is_leaving = consumer.link.error.is_some();
-        if is_leaving && consumer.link.stage == Stage::Attaching {
+        if is_leaving && consumer.link.is_pending() {
             consumer.link.detach(connection);
         } else if is_leaving {
             consumer.begin_restart(connection, self.now).recovers = true;
@@ -367,9 +275,7 @@ impl State {
                 false => consumer.doubts.saturating_sub(1),
             };
         }
-        // A link that was lost keeps its last credit, and no drain will ever use it up.
-        let is_quiet = is_drained || consumer.link.is_gone();
-        if let Some(restart) = consumer.restart.filter(|_| is_quiet) {
+        if let Some(restart) = consumer.restart.filter(|_| is_drained) {
             if let Some(session) = consumer.enlisted_in.filter(|_| restart.awaits_rollback) {
                 return self.note_drained(session, index);
             }
@@ -385,6 +291,28 @@ impl State {
         consumer.paused_until.take_if(|until| *until <= self.now);
         consumer.fit_credit_to_sizes(connection);
         consumer.top_up(connection);
+    }
+
+    /// Forgets what the attachment delivered, all of which the broker takes back.
+    pub(super) fn interrupt_consumer(&mut self, index: usize, cause: &Error) {
+        let consumer = &mut self.consumers[index];
+        // A browse would start again, and give its messages twice.
+        let is_one_off = matches!(
+            consumer.settings.purpose,
+            Purpose::Browse | Purpose::Unsubscribe
+        );
+        if consumer.link.error.is_some() || is_one_off && consumer.link.has_been_attached {
+            let was_attached = !consumer.link.is_pending();
+            return self.on_consumer_gone(index, was_attached.then(|| cause.clone()));
+        }
+        self.suspend(Key::Consumer(index));
+        let consumer = &mut self.consumers[index];
+        consumer.hand_back_everything(&mut self.connection);
+        consumer.last_stale = consumer.last_delivery;
+        consumer.checking_since = None;
+        if let Some(session) = consumer.enlisted_in {
+            self.transaction(session).doom(cause);
+        }
     }
 
     pub(super) fn on_consumer_gone(&mut self, index: usize, cause: Option<Error>) {
@@ -408,7 +336,7 @@ impl State {
             connection.settle(consumer.link.id, id, &Outcome::FAILED.into());
         }
         let has_credit = connection.credit(consumer.link.id) > 0;
-        let pulls = consumer.settings.prefetch == 0 && !consumer.settings.browses;
+        let pulls = consumer.settings.prefetch == 0 && !consumer.browses();
         if consumer
             .wanted_at
             .take_if(|last| now >= *last + PULL_LINGER)

@@ -1,9 +1,9 @@
 //! Handing each frame's meaning to whoever it concerns.
 
 use super::attachment::{Key, Stage};
-use super::{Broker, Phase, State, closed};
+use super::{Phase, State};
 use crate::amqp::{
-    Attach, Condition, DeliveryState, Event, Open, Payload, Performative, Role, Value, condition,
+    Attach, Condition, DeliveryState, Event, Payload, Performative, Role, condition,
 };
 use crate::error::{Error, ErrorKind, error};
 use crate::message::MAX_MESSAGE_SIZE;
@@ -18,13 +18,13 @@ impl State {
     /// Takes one frame. Call [`State::make_progress`] after a batch of them.
     #[inline(always)]
     pub fn handle(&mut self, channel: u16, performative: &Performative, payload: Payload) {
-        if self.has_ended() {
+        if !matches!(self.phase, Phase::Open | Phase::Connecting(_)) {
             return;
         }
         match self.connection.handle(channel, performative, payload) {
             Ok(Some(Event::Delivery(delivery))) => {
                 if let Key::Consumer(index) = delivery.key.into() {
-                    self.consumers[index].prefetch(&delivery, self.read_at);
+                    self.consumers[index].prefetch(&mut self.connection, &delivery, self.read_at);
                     self.touch(Key::Consumer(index));
                 }
             }
@@ -43,12 +43,9 @@ impl State {
                 keys,
                 error,
             } => {
-                let cause = refusal(error)
-                    .unwrap_or_else(|| error!(Connection, "the broker ended the session"));
-                self.forget_session_id(session);
-                for key in keys {
-                    self.on_gone(key.into(), Some(cause.clone()));
-                }
+                self.forget_session_ids(Some(session));
+                keys.into_iter()
+                    .for_each(|key| self.on_detached(key.into(), error));
             }
             Event::AttachRequested { link, .. } => {
                 let refusal = Condition::new(condition::NOT_ALLOWED, "a client takes no links");
@@ -57,7 +54,7 @@ impl State {
             Event::Attached { key, attach } => self.on_attached(key.into(), attach),
             Event::Detached { link, key, detach } => {
                 self.connection.detach(link, detach.closed, None);
-                self.on_gone(key.into(), refusal(detach.error.as_deref()));
+                self.on_detached(key.into(), detach.error.as_deref());
             }
             Event::Flow { key } => self.touch(key.into()),
             Event::WindowOpened => self.touched.extend(self.keys()),
@@ -75,35 +72,6 @@ impl State {
         }
     }
 
-    fn on_opened(&mut self, open: &Open) {
-        // Such an open only makes way for a close that tells the cause.
-        if open
-            .properties
-            .get("amqp:connection-establishment-failed")
-            .is_some()
-        {
-            return;
-        }
-        let product = open.properties.get("product").and_then(Value::as_str);
-        self.broker = Broker {
-            has_opened: true,
-            product: product.unwrap_or_default().into(),
-            capabilities: open.offered_capabilities.clone(),
-        };
-        self.phase = Phase::Open;
-    }
-
-    fn on_closed(&mut self, error: Option<&Condition>) {
-        const BY_BROKER: &str = "the broker closed the connection";
-        let was_asked_for = self.connection.is_closed();
-        self.connection.close(None);
-        match error {
-            Some(error) => self.lose(error.to_error(ErrorKind::Connection).context(BY_BROKER)),
-            None if was_asked_for => self.end(closed("client")),
-            None => self.lose(error!(Connection, "{BY_BROKER}")),
-        }
-    }
-
     fn on_attached(&mut self, key: Key, attach: &Attach) {
         let is_refusal = match attach.role {
             Role::Sender => attach.source.is_none(),
@@ -113,9 +81,9 @@ impl State {
             return;
         }
         match key {
-            Key::Producer(index) => self.producers[index].on_attached(attach),
+            Key::Producer(index) => self.on_producer_attached(index, attach),
             Key::Consumer(index) => self.consumers[index].on_attached(&mut self.connection, attach),
-            Key::Coordinator(index) => self.transaction(index).link.stage = Stage::Attached,
+            Key::Coordinator(index) => self.transaction(index).link.on_attached(),
         }
         self.touch(key);
     }
@@ -132,6 +100,30 @@ impl State {
         }
     }
 
+    fn on_detached(&mut self, key: Key, condition: Option<&Condition>) {
+        let cause = condition.map(|condition| condition.to_error(ErrorKind::Rejected));
+        let may_recover = self
+            .link(key)
+            .is_some_and(|link| link.stage != Stage::Detaching && link.may_recover_from(condition));
+        if may_recover && self.reconnects() && !matches!(key, Key::Coordinator(_)) {
+            let cause = cause.unwrap_or_else(|| error!(Connection, "the broker detached the link"));
+            tracing::warn!("attaching a link again: {cause}");
+            self.on_interrupted(key, &cause);
+        } else {
+            self.on_gone(key, cause);
+        }
+    }
+
+    /// A link's attachment is over, and it gets another if there is still a use for it.
+    pub(super) fn on_interrupted(&mut self, key: Key, cause: &Error) {
+        match key {
+            Key::Producer(index) => self.interrupt_producer(index, cause),
+            Key::Consumer(index) => self.interrupt_consumer(index, cause),
+            Key::Coordinator(index) => self.interrupt_coordinator(index, cause),
+        }
+        self.touch(key);
+    }
+
     /// A link is gone: at our wish if there is no `cause`, or else for no reason that was given.
     pub(super) fn on_gone(&mut self, key: Key, cause: Option<Error>) {
         match key {
@@ -144,8 +136,4 @@ impl State {
         }
         self.touch(key);
     }
-}
-
-fn refusal(condition: Option<&Condition>) -> Option<Error> {
-    condition.map(|condition| condition.to_error(ErrorKind::Rejected))
 }

@@ -4,50 +4,45 @@
 //! waiting, so a blocked thread and a watch on a completion queue see the same rules.
 
 mod attachment;
+mod broker;
+mod connecting;
 mod consumer;
 mod consuming;
 mod events;
 mod fifo;
+mod prefetch;
 mod producer;
 mod producing;
+mod publishing;
+mod requests;
 mod session;
+mod subscribing;
 mod transaction;
 mod want;
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use slab::Slab;
 
 use self::attachment::Key;
+use self::broker::Broker;
+pub use self::connecting::{Attempt, ConnectionEvent};
+use self::connecting::{Attempts, Phase};
 use self::consumer::ConsumerState;
 pub use self::consuming::{ReceiveOptions, Verdict, already_settled, will_be_redelivered};
 use self::producer::ProducerState;
 pub use self::producing::{Receipt, Report, SendOptions, SendOutcome};
+use self::requests::Requests;
 use self::session::SessionState;
 pub use self::want::{Child, Want};
-use crate::amqp::{Connection, Fields, Open, Outbox, Symbols, Value};
+use crate::amqp::{Connection, Fields, Outbox, Value};
 use crate::config::Options;
 use crate::error::{Error, Result, error};
 use crate::message::MAX_MESSAGE_SIZE;
 
 /// How often time limits are checked while something waits for the broker.
 const PATROL_INTERVAL: Duration = Duration::from_millis(50);
-const DELAYED_DELIVERY: &str = "DELAYED_DELIVERY";
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Phase {
-    Connecting,
-    Open,
-    Ended,
-}
-
-/// What the broker said of itself.
-#[derive(Default)]
-struct Broker {
-    has_opened: bool,
-    product: String,
-    capabilities: Symbols,
-}
 
 pub struct State {
     pub connection: Connection,
@@ -66,7 +61,8 @@ pub struct State {
     phase: Phase,
     /// Why calls fail.
     error: Option<Error>,
-    connect_deadline: Instant,
+    pub attempts: Attempts,
+    last_attempt_at: Instant,
     broker: Broker,
     /// The first half of every token; the second counts.
     nonce: u64,
@@ -79,6 +75,10 @@ pub struct State {
     /// What may be able to make progress.
     touched: Vec<Key>,
     reply_prefix: String,
+    /// The producer that holds each of our temporary destinations, by every name that it has had.
+    temporaries: HashMap<String, usize>,
+    has_renamed: bool,
+    requests: Requests,
 }
 
 impl State {
@@ -99,9 +99,10 @@ impl State {
             name: name.unwrap_or_else(|| format!("ferrymq-{nonce:016x}")),
             clock,
             read_at: 0,
-            phase: Phase::Connecting,
+            phase: Phase::Connecting(now + options.connect_timeout()),
             error: None,
-            connect_deadline: now + options.connect_timeout(),
+            attempts: Attempts::default(),
+            last_attempt_at: now,
             options,
             broker: Broker::default(),
             nonce,
@@ -111,34 +112,20 @@ impl State {
             consumers: Slab::new(),
             spare_sessions: Vec::new(),
             touched: Vec::new(),
+            temporaries: HashMap::new(),
+            has_renamed: false,
+            requests: Requests::default(),
             reply_prefix: format!("ferrymq/replies/{nonce:016x}"),
         }
-    }
-
-    pub fn options(&self) -> &Options {
-        &self.options
     }
 
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Opens the connection, once the transport can carry frames. Only a socket has a `host`, and
-    /// only there can the peer fall silent.
-    pub fn open(&mut self, host: Option<&str>) {
-        let mut properties = native_properties(&self.options);
-        properties.push("product", Value::String("ferrymq".into()));
-        properties.push("version", Value::String(env!("CARGO_PKG_VERSION").into()));
-        let open = Open {
-            container_id: self.name.clone(),
-            hostname: (self.options.virtual_host().cloned()).or(host.map(String::from)),
-            desired_capabilities: ["sole-connection-for-container", DELAYED_DELIVERY].into(),
-            properties,
-            ..Open::default()
-        };
-        let idle_timeout = host.map(|_| self.options.idle_timeout());
-        let idle_timeout = idle_timeout.filter(|limit| !limit.is_zero());
-        self.connection.open(open, idle_timeout);
+    /// The topic under which `reply_to_suffix` names this client's reply topics.
+    pub fn reply_prefix(&self) -> &str {
+        &self.reply_prefix
     }
 
     /// Fails if the client is closed or its connection lost.
@@ -146,20 +133,16 @@ impl State {
         self.error.clone().map_or(Ok(()), Err)
     }
 
-    fn check_open(&self) -> Result<()> {
-        self.check()?;
-        match self.phase {
-            Phase::Connecting => Err(error!(IllegalState, "the client is still connecting")),
-            _ => Ok(()),
+    /// What a link may ask for depends on the broker, so none is made before the first connection.
+    fn check_connected(&self) -> Result<()> {
+        match self.attempts.has_connected {
+            true => Ok(()),
+            false => Err(error!(IllegalState, "the client is still connecting")),
         }
     }
 
     pub fn is_connecting(&self) -> bool {
-        self.phase == Phase::Connecting
-    }
-
-    pub fn has_connected(&self) -> bool {
-        self.broker.has_opened
+        matches!(self.phase, Phase::Connecting(_))
     }
 
     pub fn close_timeout(&self) -> Duration {
@@ -168,26 +151,6 @@ impl State {
 
     pub fn has_ended(&self) -> bool {
         self.phase == Phase::Ended
-    }
-
-    /// The connection is over, and so is everything that used it.
-    pub fn lose(&mut self, cause: Error) {
-        if self.has_ended() {
-            return;
-        }
-        if self.phase == Phase::Open && self.error.is_none() {
-            tracing::warn!("{cause}");
-        }
-        self.end(cause);
-    }
-
-    fn end(&mut self, cause: Error) {
-        self.phase = Phase::Ended;
-        for key in self.keys() {
-            self.on_gone(key, Some(cause.clone()));
-        }
-        self.error.get_or_insert(cause);
-        self.make_progress();
     }
 
     /// Starts to close every session; false if that has been done.
@@ -204,20 +167,7 @@ impl State {
 
     /// Checks time limits, and says when to do so again.
     pub fn patrol(&mut self) -> Option<Instant> {
-        let heartbeat = match self.phase {
-            Phase::Ended => return None,
-            Phase::Connecting if self.now >= self.connect_deadline => {
-                let limit = self.options.connect_timeout();
-                Err(error!(
-                    Connection,
-                    "no AMQP 1.0 answer within connect_timeout ({limit:?})"
-                ))
-            }
-            Phase::Connecting => Ok(Some(self.connect_deadline)),
-            Phase::Open => self.connection.tick(self.now),
-        };
-        let heartbeat = heartbeat.map_err(|cause| self.lose(cause)).ok()?;
-        let mut next = heartbeat;
+        let mut next = self.patrol_connection();
         for key in self.keys() {
             let due = match key {
                 Key::Producer(index) => self.patrol_producer(index),
@@ -250,11 +200,18 @@ impl State {
 
     /// Takes every step that recent frames and calls have made possible.
     pub fn make_progress(&mut self) {
-        while let Some(key) = self.touched.pop() {
-            match key {
-                Key::Producer(index) => self.advance_producer(index),
-                Key::Consumer(index) => self.advance_consumer(index),
-                Key::Coordinator(index) => self.advance_transaction(index),
+        loop {
+            while let Some(key) = self.touched.pop() {
+                self.resume(key);
+                match key {
+                    Key::Producer(index) => self.advance_producer(index),
+                    Key::Consumer(index) => self.advance_consumer(index),
+                    Key::Coordinator(index) => self.advance_transaction(index),
+                }
+            }
+            self.send_requests();
+            if self.touched.is_empty() {
+                return;
             }
         }
     }

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::attachment::{Attachment, Stage};
+use super::attachment::Attachment;
 use super::fifo::{Fifo, Span};
 use super::{Report, SendOutcome};
-use crate::amqp::{Attach, TargetOrCoordinator, Value};
+use crate::amqp::Value;
 use crate::error::{Error, Result};
-use crate::message::Stamper;
+use crate::message::{Destination, Stamper};
 
 /// A stamped snapshot, kept until it has its outcome.
 pub struct Pending {
@@ -23,11 +23,24 @@ pub struct Pending {
     pub transaction: Option<u32>,
     pub report: Report,
     pub is_done: bool,
+    /// It wants no outcome, and is never sent again.
+    pub is_direct: bool,
     pub correlation_key: Option<Box<Value>>,
+}
+
+/// What a producer's link is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    Fixed,
+    /// Each message goes to its own destination.
+    Anywhere,
+    /// It only holds a temporary destination.
+    Temporary,
 }
 
 /// What a producer was asked to do.
 pub struct Settings {
+    pub aim: Aim,
     pub max_count: usize,
     pub max_bytes: usize,
     pub send_timeout: Duration,
@@ -40,6 +53,7 @@ pub struct ProducerState {
     pub link: Attachment,
     /// Its own session, if that is transacted.
     pub transaction: Option<usize>,
+    pub destination: Destination,
     /// Its destination's name. The broker chooses that of a temporary queue.
     pub address: String,
     pub settings: Settings,
@@ -51,8 +65,10 @@ pub struct ProducerState {
     pub window_bytes: usize,
     /// The sequence of the window's first entry. They count from 1.
     pub first: u64,
-    /// The sequence of the first send that the broker has not been given.
+    /// The sequence of the first send that this attachment has not carried.
     pub first_unsent: u64,
+    /// The same as of the last interruption; those before it may have been stored.
+    pub first_never_sent: u64,
     /// The window's start as last seen by a patrol, and since when.
     pub stalled: Option<(u64, Instant)>,
     /// Failures that their callers have yet to collect.
@@ -63,11 +79,17 @@ pub struct ProducerState {
 }
 
 impl ProducerState {
-    pub fn new(link: Attachment, address: String, settings: Settings, stamper: Stamper) -> Self {
+    pub fn new(
+        link: Attachment,
+        destination: Destination,
+        settings: Settings,
+        stamper: Stamper,
+    ) -> Self {
         Self {
             link,
             transaction: None,
-            address,
+            address: destination.name().into(),
+            destination,
             settings,
             stamper,
             max_message_size: usize::MAX,
@@ -76,6 +98,7 @@ impl ProducerState {
             window_bytes: 0,
             first: 1,
             first_unsent: 1,
+            first_never_sent: 1,
             stalled: None,
             refusals: Vec::new(),
             failures: None,
@@ -83,16 +106,13 @@ impl ProducerState {
         }
     }
 
-    pub fn on_attached(&mut self, attach: &Attach) {
-        self.link.stage = Stage::Attached;
-        if let Some(limit @ 1..) = attach.max_message_size {
-            self.max_message_size = limit.try_into().unwrap_or(usize::MAX);
+    /// Sends what follows to another destination.
+    pub fn aim_at(&mut self, destination: Destination) -> Result<()> {
+        if destination != self.destination {
+            self.stamper.readdress(&destination)?;
+            (self.address, self.destination) = (destination.name().into(), destination);
         }
-        if let Some(TargetOrCoordinator::Target(target)) = &attach.target
-            && self.address.is_empty()
-        {
-            self.address = target.address.clone().unwrap_or_default();
-        }
+        Ok(())
     }
 
     #[inline]
@@ -111,6 +131,11 @@ impl ProducerState {
         self.window
             .get_mut(position as usize)
             .filter(|pending| !pending.is_done)
+    }
+
+    /// Whether any attachment has carried a send.
+    pub fn was_sent(&self, sequence: u64) -> bool {
+        sequence < self.first_unsent.max(self.first_never_sent)
     }
 
     pub fn is_done(&self, sequence: u64) -> bool {

@@ -2,18 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::attachment::{Key, Stage, capabilities};
-use super::producer::{Pending, ProducerState, Settings};
-use super::{DELAYED_DELIVERY, PATROL_INTERVAL, State};
-use crate::amqp::{
-    Attach, DeliveryState, Outcome, Payload, Role, SEND_UNSETTLED, Source, Target,
-    TargetOrCoordinator, Transmission, Value, code,
-};
-use crate::config::{Options, Scope, WhenFull};
+use super::attachment::{Key, Stage};
+use super::broker::DELAYED_DELIVERY;
+use super::producer::{Aim, Pending};
+use super::{PATROL_INTERVAL, State};
+use crate::amqp::{DeliveryState, Outcome, Payload, Transmission, Value};
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::message::{
-    Destination, DestinationKind, Message, Overrides, Stamp, StampOptions, Stamper, generated_id,
-};
+use crate::message::{Message, Overrides, Reliability, Stamp, add_duplicate_token, generated_id};
 
 /// How long a broker that cannot say "full" may withhold credit before `when_full=fail` applies.
 const FULL_GRACE: Duration = Duration::from_millis(250);
@@ -87,92 +82,6 @@ fn token(nonce: u64, number: u64) -> [u8; 16] {
 }
 
 impl State {
-    /// Starts to attach a producer. Without a destination, the link holds a new temporary queue.
-    pub fn open_producer(
-        &mut self,
-        session: usize,
-        destination: Option<&Destination>,
-        options: &Options,
-        host_name: impl FnOnce() -> String,
-    ) -> Result<usize> {
-        let options = self.child_options(session, options, Scope::Producer)?;
-        let unnamed = Destination::new(DestinationKind::TemporaryQueue, "new")?;
-        let addressed = destination.unwrap_or(&unnamed);
-        let stamper = Stamper::new(addressed, self.stamp_options(&options, host_name)?)?;
-        let mut target = Target {
-            address: destination.map(|destination| destination.name().into()),
-            capabilities: capabilities(addressed, &options)?,
-            ..Target::default()
-        };
-        if destination.is_none() {
-            let policy = Value::described(code::DELETE_ON_CLOSE, Value::List(Vec::new()));
-            target.dynamic = true;
-            target.expiry_policy = Some("link-detach".into());
-            target
-                .dynamic_node_properties
-                .push("lifetime-policy", policy);
-        }
-        let settings = Settings {
-            max_count: options.send_window().max(1) as usize,
-            max_bytes: options.send_window_bytes().max(1),
-            send_timeout: options.send_timeout(),
-            fails_when_full: options.when_full() == WhenFull::Fail,
-            reports_outcomes: options.report_outcomes(),
-            stamps_transaction_id: options.stamp_transaction_id(),
-        };
-        let address = target.address.clone().unwrap_or_default();
-        let mut attach = Attach {
-            role: Role::Sender,
-            snd_settle_mode: Some(SEND_UNSETTLED),
-            source: Some(Source::default()),
-            target: Some(TargetOrCoordinator::Target(target)),
-            ..Attach::default()
-        };
-        attach.properties.push("ferrymq:tokens", Value::Bool(true));
-        if settings.fails_when_full {
-            attach
-                .properties
-                .push("ferrymq:when-full", Value::String("fail".into()));
-        }
-        let key = Key::Producer(self.producers.vacant_key());
-        let link = self.attach(session, key, attach, &options)?;
-        let mut producer = ProducerState::new(link, address, settings, stamper);
-        producer.transaction = self.sessions[session].transaction.as_ref().map(|_| session);
-        Ok(self.producers.insert(producer))
-    }
-
-    fn stamp_options(
-        &self,
-        options: &Options,
-        host_name: impl FnOnce() -> String,
-    ) -> Result<StampOptions> {
-        let milliseconds = |duration: &Duration| duration.as_millis() as i64;
-        let no_service = || {
-            error!(
-                InvalidArgument,
-                "stamp_sender_service needs the client's option service"
-            )
-        };
-        let service = || options.service().cloned().ok_or_else(no_service);
-        Ok(StampOptions {
-            ttl: options.ttl().map(milliseconds),
-            priority: options.priority().copied(),
-            reliability: options.reliability().copied(),
-            delivery_delay: options.delivery_delay().map(milliseconds),
-            sender_id: options.stamp_sender_id().then(|| self.name.clone()),
-            sender_host: options.stamp_sender_host().then(host_name),
-            sender_service: options.stamp_sender_service().then(service).transpose()?,
-            sequence_numbers: options.stamp_sequence_number(),
-            reply_prefix: self.reply_prefix.clone(),
-        })
-    }
-
-    /// The name of a producer's destination.
-    pub fn address(&self, index: usize) -> Result<&str> {
-        let producer = &self.producers[index];
-        producer.link.check().map(|()| producer.address.as_str())
-    }
-
     /// Stamps a snapshot and sends it, or keeps it until there is credit. It needs `Want::Room`.
     #[inline(always)]
     pub fn post(
@@ -184,6 +93,14 @@ impl State {
         let producer = &self.producers[index];
         producer.link.check()?;
         let transaction = options.transaction.or(producer.transaction);
+        let addressed;
+        let message = match self.needs_addressing(producer) {
+            true => {
+                addressed = self.addressed(index, message)?;
+                &*addressed
+            }
+            false => message,
+        };
         let unit_of_work = match transaction {
             Some(session) => self.unit_of_work(session)?,
             None => self.last_number + 1,
@@ -210,9 +127,16 @@ impl State {
             transaction_id: transaction_id.as_deref(),
             overrides: options.overrides,
         };
-        let (head, snapshot) = producer
-            .heads
-            .push(|out| producer.stamper.snapshot(message, &stamp, out));
+        let wants_token_property = self.broker.wants_token_property && transaction.is_none();
+        let (head, snapshot) = producer.heads.push(|out| {
+            let start = out.len();
+            let snapshot = producer.stamper.snapshot(message, &stamp, out);
+            if wants_token_property && snapshot.is_ok() {
+                // A malformed message is sent on as it is.
+                let _ = add_duplicate_token(out, start, &token);
+            }
+            snapshot
+        });
         let snapshot = snapshot?;
         let size =
             producer.heads.get(head).len() + snapshot.tail.as_ref().map_or(0, |tail| tail.len());
@@ -238,6 +162,9 @@ impl State {
             transaction: transaction.map(|session| session as u32),
             report,
             is_done: false,
+            is_direct: snapshot.reliability == Reliability::BestEffort
+                && producer.destination.kind().is_topic()
+                && transaction.is_none(),
             correlation_key: key.cloned().map(Box::new),
         });
         if let Some(session) = transaction {
@@ -257,10 +184,11 @@ impl State {
                 InvalidArgument,
                 "the message has {size} bytes, and the broker's limit is {limit}"
             )
-        } else if is_delayed && !self.broker.capabilities.contains(DELAYED_DELIVERY) {
-            error!(Unsupported, "the broker does not offer delayed delivery")
         } else {
-            return Ok(());
+            match self.broker.require(DELAYED_DELIVERY, "delayed delivery") {
+                Err(unsupported) if is_delayed => unsupported,
+                _ => return Ok(()),
+            }
         };
         producer.slide();
         Err(refusal)
@@ -283,7 +211,7 @@ impl State {
                     .map(|session| &self.sessions[session as usize]);
                 let transmission = Transmission {
                     tag: &token(self.nonce, pending.number),
-                    token: Some(producer.first_unsent),
+                    token: (!pending.is_direct).then_some(producer.first_unsent),
                     transaction: session.and_then(|session| session.transaction.as_ref()?.id()),
                     payload: Payload {
                         head: producer.heads.get(pending.head),
@@ -291,6 +219,12 @@ impl State {
                     },
                 };
                 self.connection.send(producer.link.id, transmission);
+                if pending.is_direct {
+                    producer.complete(producer.first_unsent, Ok(()));
+                    producer.first_unsent += 1;
+                    producer.slide();
+                    continue;
+                }
             }
             producer.first_unsent += 1;
         }
@@ -320,9 +254,8 @@ impl State {
         );
         let not_sent = if_unsent.clone().context("the message was not sent");
         let producer = &self.producers[index];
-        let first_unsent = producer.first_unsent;
         for sequence in producer.first..producer.next_sequence() {
-            let cause = if sequence < first_unsent {
+            let cause = if self.producers[index].was_sent(sequence) {
                 &in_doubt
             } else {
                 &not_sent
@@ -330,6 +263,25 @@ impl State {
             self.complete(index, sequence, Err(cause));
         }
         self.producers[index].slide();
+    }
+
+    /// Rewinds the window, so that the next attachment sends it again in order. What belongs to a
+    /// transaction fails instead.
+    pub(super) fn interrupt_producer(&mut self, index: usize, cause: &Error) {
+        let producer = &mut self.producers[index];
+        let is_flushing = producer.link.is_closing && !producer.window.is_empty();
+        if producer.link.error.is_some() && !is_flushing {
+            // Every send has had its outcome, so the loss costs a closing producer nothing.
+            return self.on_gone(Key::Producer(index), None);
+        }
+        producer.first_never_sent = producer.first_never_sent.max(producer.first_unsent);
+        producer.first_unsent = producer.first;
+        let window = (producer.first..).zip(&producer.window);
+        let transacted = window.filter(|(_, pending)| pending.transaction.is_some());
+        for sequence in Vec::from_iter(transacted.map(|(sequence, _)| sequence)) {
+            self.complete(index, sequence, Err(cause));
+        }
+        self.suspend(Key::Producer(index));
     }
 
     /// Fails the sends of a transaction that the broker has not been given.
@@ -365,7 +317,7 @@ impl State {
     /// Its caller no longer waits for a send. True if that means that it will not be sent.
     pub fn abandon(&mut self, index: usize, sequence: u64) -> bool {
         let producer = &mut self.producers[index];
-        let is_unsent = sequence >= producer.first_unsent;
+        let is_unsent = !producer.was_sent(sequence);
         let Some(pending) = producer
             .pending(sequence)
             .filter(|p| p.report == Report::Caller)
@@ -419,8 +371,16 @@ impl State {
         }
         match producer.link.stage {
             Stage::Attached => self.transmit(index),
-            Stage::Gone if producer.link.is_orphan => _ = self.producers.remove(index),
+            Stage::Gone if producer.link.is_orphan => {
+                if self.producers.remove(index).settings.aim == Aim::Temporary {
+                    self.temporaries.retain(|_, holder| *holder != index);
+                }
+                return;
+            }
             _ => {}
+        }
+        if !self.producers[index].refusals.is_empty() {
+            self.collect_refused_requests(index);
         }
     }
 
@@ -428,6 +388,9 @@ impl State {
         let (now, limit) = (self.now, self.options.request_timeout());
         let producer = &mut self.producers[index];
         let attaching = producer.link.patrol(&mut self.connection, now, limit);
+        if !producer.link.is_attached() {
+            self.touched.push(Key::Producer(index));
+        }
         if producer.window.is_empty() {
             return attaching;
         }
@@ -435,7 +398,8 @@ impl State {
             .stalled
             .take_if(|(first, _)| *first != producer.first);
         let (_, since) = *producer.stalled.get_or_insert((producer.first, now));
-        let has_no_credit = producer.first_unsent == producer.first;
+        let is_attached = producer.link.is_attached();
+        let has_no_credit = is_attached && producer.first_unsent == producer.first;
         let patience = match producer.settings.send_timeout {
             limit if has_no_credit && producer.settings.fails_when_full => limit.min(FULL_GRACE),
             limit => limit,
@@ -450,7 +414,11 @@ impl State {
                 Full,
                 "{address:?} is full: the broker took nothing for {patience:?}"
             );
-            self.fail_sends(index, &silent, &full);
+            let cut_off = error!(
+                Connection,
+                "the link was not restored within send_timeout ({patience:?})"
+            );
+            self.fail_sends(index, &silent, if is_attached { &full } else { &cut_off });
             self.touch(Key::Producer(index));
         }
         Some(now + PATROL_INTERVAL)

@@ -27,6 +27,9 @@ impl State {
         self.check()?;
         let options = options.or(&self.options);
         let is_transacted = options.acknowledge() == Acknowledge::Transacted;
+        if is_transacted {
+            self.check_connected()?;
+        }
         if is_transacted && let Some(index) = self.spare_sessions.pop() {
             let spare = &mut self.sessions[index];
             (spare.options, spare.is_closing, spare.is_orphan) = (options, false, false);
@@ -41,9 +44,8 @@ impl State {
             is_orphan: false,
             has_children: false,
         });
-        if is_transacted && let Err(cause) = self.attach_coordinator(index) {
-            self.remove_session(index);
-            return Err(cause);
+        if is_transacted {
+            self.attach_coordinator(index);
         }
         Ok(index)
     }
@@ -65,13 +67,13 @@ impl State {
     ) -> Result<Options> {
         own.check_scope(scope)?;
         self.check_session(index)?;
+        self.check_connected()?;
         let session = &mut self.sessions[index];
         session.has_children = true;
         Ok(own.or(&session.options))
     }
 
     pub(super) fn begun(&mut self, index: usize) -> Result<SessionId> {
-        self.check_open()?;
         let id = match self.sessions[index].id {
             Some(id) => id,
             None => self.connection.begin()?,
@@ -79,9 +81,10 @@ impl State {
         Ok(*self.sessions[index].id.insert(id))
     }
 
-    pub(super) fn forget_session_id(&mut self, id: SessionId) {
+    /// Notes that one session has ended, or that all have.
+    pub(super) fn forget_session_ids(&mut self, id: Option<SessionId>) {
         for (_, session) in &mut self.sessions {
-            session.id.take_if(|known| *known == id);
+            session.id.take_if(|known| id.is_none_or(|id| *known == id));
         }
     }
 
@@ -114,6 +117,10 @@ impl State {
         let (link, key, name) = match child {
             Child::Producer(i) => (&mut self.producers[i].link, Key::Producer(i), "producer"),
             Child::Consumer(i) => (&mut self.consumers[i].link, Key::Consumer(i), "consumer"),
+            Child::Request(index) => {
+                self.cancel_request(index);
+                return false;
+            }
             Child::Session(index) => {
                 if std::mem::replace(&mut self.sessions[index].is_closing, true) {
                     return false;
@@ -137,6 +144,7 @@ impl State {
         match child {
             Child::Producer(index) => self.producers[index].link.has_closed(),
             Child::Consumer(index) => self.consumers[index].has_closed(),
+            Child::Request(_) => true,
             Child::Session(index) => {
                 let transaction = self.sessions[index].transaction.as_ref();
                 transaction.is_none_or(Transaction::is_at_rest)
@@ -163,6 +171,7 @@ impl State {
                 consumer.hand_back_everything(&mut self.connection);
                 (&mut consumer.link, Ok(()))
             }
+            Child::Request(_) => return Ok(()),
             Child::Session(index) => {
                 let results = self
                     .children(index)
@@ -188,9 +197,10 @@ impl State {
                 .map(|i| self.finish_closing(Child::Session(i))),
         );
         match self.phase {
-            Phase::Connecting => self.end(closed("client")),
-            _ => self.connection.close(None),
+            Phase::Open => self.connection.close(None),
+            _ => self.end(closed("client")),
         }
+        self.attempts.is_leaving = true;
         result
     }
 
@@ -205,6 +215,7 @@ impl State {
                 self.consumers[index].link.is_orphan = true;
                 self.touch(Key::Consumer(index));
             }
+            Child::Request(index) => self.forget_request(index),
             Child::Session(index) => {
                 let session = &mut self.sessions[index];
                 let Some(transaction) = &session.transaction else {
@@ -222,12 +233,11 @@ impl State {
     }
 }
 
-/// Every error's message, under the kind of the first.
 fn combine(results: impl Iterator<Item = Result<()>>) -> Result<()> {
     let mut errors: Vec<_> = results.filter_map(Result::err).collect();
     errors.dedup();
-    let messages: Vec<_> = errors.iter().map(Error::message).collect();
-    errors.first().map_or(Ok(()), |first| {
-        Err(Error::new(first.kind(), messages.join("; ")))
-    })
+    match errors.is_empty() {
+        true => Ok(()),
+        false => Err(Error::joined(&errors)),
+    }
 }

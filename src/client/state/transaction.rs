@@ -100,7 +100,7 @@ impl State {
         transaction.expect("only a transacted session is named here")
     }
 
-    pub(super) fn attach_coordinator(&mut self, session: usize) -> Result<()> {
+    pub(super) fn attach_coordinator(&mut self, session: usize) {
         let capabilities = ["amqp:local-transactions"].into();
         let attach = Attach {
             role: Role::Sender,
@@ -114,14 +114,16 @@ impl State {
             })),
             ..Attach::default()
         };
-        let link = self.attach(session, Key::Coordinator(session), attach, &Options::new())?;
+        let mut link = self.new_link(session, Key::Coordinator(session), attach, &Options::new());
         let earlier = self.sessions[session].transaction.take();
+        let is_proven = earlier.as_ref().is_some_and(|earlier| earlier.is_proven);
+        link.has_been_attached = is_proven;
         self.sessions[session].transaction = Some(Transaction {
             link,
             step: Step::Working,
             id: None,
             is_declaring: false,
-            is_proven: false,
+            is_proven,
             asked_at: self.now,
             number: self.next_number(),
             has_work: false,
@@ -133,7 +135,6 @@ impl State {
             failure: earlier.and_then(|earlier| earlier.failure),
             fatal: None,
         });
-        Ok(())
     }
 
     /// Whether a send or receive in this session's transaction would fail at once.
@@ -331,10 +332,7 @@ impl State {
             }
         } else if is_usable && transaction.fatal.is_none() {
             if is_idle && transaction.link.is_gone() {
-                match self.attach_coordinator(session) {
-                    Ok(()) => self.transaction(session).is_proven = true,
-                    Err(cause) => self.transaction(session).fatal = Some(cause),
-                }
+                self.attach_coordinator(session);
             } else if transaction.id.is_none() && !transaction.is_declaring {
                 let is_declaring = self.send_control(session, Control::Declare);
                 self.transaction(session).is_declaring = is_declaring;
@@ -387,6 +385,13 @@ impl State {
             (_, other) => Err(rolled_back(Some(refusal(other.as_ref())))),
         };
         self.conclude(session, result);
+    }
+
+    /// The transaction goes with the connection, and the next gets a new coordinator.
+    pub(super) fn interrupt_coordinator(&mut self, session: usize, cause: &Error) {
+        let fatal = self.transaction(session).fatal.take();
+        self.on_coordinator_gone(session, Some(error!(Connection, "{cause}")));
+        self.transaction(session).fatal = fatal;
     }
 
     pub(super) fn on_coordinator_gone(&mut self, session: usize, cause: Option<Error>) {
@@ -445,7 +450,7 @@ impl State {
             );
         }
         if transaction.fatal.is_none()
-            && !transaction.link.is_gone()
+            && (!transaction.link.is_gone() || !transaction.is_proven)
             && let Some(cause) = transaction.link.error.clone()
         {
             transaction.fatal = Some(cause.clone());

@@ -1,6 +1,6 @@
 //! What a caller can wait for.
 
-use super::{Phase, ReceiveOptions, State};
+use super::{ReceiveOptions, State};
 use crate::error::Result;
 
 /// Something that belongs to a client, by index.
@@ -9,6 +9,7 @@ pub enum Child {
     Session(usize),
     Producer(usize),
     Consumer(usize),
+    Request(usize),
 }
 
 /// A want is also met when the call that waits for it would fail.
@@ -20,6 +21,10 @@ pub enum Want {
     /// Everything but the connection has closed.
     Quiet,
     Disconnected,
+    /// The state of the connection has changed.
+    Event,
+    /// The application is to provide a token.
+    Token,
     /// The broker has answered its opening, or a session's commit or rollback.
     Ready(Child),
     Closed(Child),
@@ -49,12 +54,16 @@ impl State {
             Want::Confirmed(i, sequence) => has_failed(i) || self.producers[i].is_done(sequence),
             Want::Flushed(i, last) => has_failed(i) || self.producers[i].is_done_through(last),
             Want::Outcome(i) => has_failed(i) || !self.producers[i].outcomes.is_empty(),
-            Want::Connected => self.phase != Phase::Connecting || self.error.is_some(),
+            Want::Connected => self.attempts.has_connected || self.error.is_some(),
             Want::Unusable => self.error.is_some(),
+            Want::Event => !self.attempts.events.is_empty() || self.error.is_some(),
+            // A client that is closing may still need to reconnect, in order to flush.
+            Want::Token => self.attempts.wants_token || self.has_ended(),
+            Want::Ready(Child::Request(index)) => self.is_request_over(index),
             Want::Quiet => self.is_quiet(),
             Want::Disconnected => self.has_ended(),
             Want::Ready(Child::Producer(index)) => self.producers[index].link.is_answered(),
-            Want::Ready(Child::Consumer(index)) => self.consumers[index].link.is_answered(),
+            Want::Ready(Child::Consumer(index)) => self.consumers[index].is_ready(),
             Want::Ready(Child::Session(index)) => self.is_session_ready(index),
             Want::Closed(child) => self.has_closed(child),
         }
@@ -76,7 +85,8 @@ impl State {
     pub fn readiness(&mut self, child: Child) -> Result<()> {
         match child {
             Child::Producer(index) => self.producers[index].link.check(),
-            Child::Consumer(index) => self.consumers[index].link.check(),
+            Child::Consumer(index) => self.consumers[index].readiness(),
+            Child::Request(index) => self.request_result(index).map(drop),
             Child::Session(index) => self.session_result(index),
         }
     }

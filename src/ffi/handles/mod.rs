@@ -23,26 +23,28 @@ pub(crate) enum Kind {
     Session,
     Producer,
     Consumer,
-    TemporaryQueue,
+    Temporary,
     CompletionQueue,
     Buffer,
     Selector,
     Jndi,
+    Request,
 }
 
 impl Kind {
-    const NAMES: [(Self, &str); 11] = [
+    const NAMES: [(Self, &str); 12] = [
         (Self::Message, "message"),
         (Self::Options, "set of options"),
         (Self::Client, "client"),
         (Self::Session, "session"),
         (Self::Producer, "producer"),
         (Self::Consumer, "consumer"),
-        (Self::TemporaryQueue, "temporary queue"),
+        (Self::Temporary, "temporary destination"),
         (Self::CompletionQueue, "completion queue"),
         (Self::Buffer, "buffer"),
         (Self::Selector, "selector"),
         (Self::Jndi, "JNDI source"),
+        (Self::Request, "request"),
     ];
 
     #[inline(always)]

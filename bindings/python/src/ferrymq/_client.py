@@ -28,7 +28,7 @@ class TemporaryQueue(Resource):
     def __init__(self, handle: Handle, client: Client) -> None:
         """Use `Client.temporary_queue`."""
         self._handle, self._client = handle, client
-        self._destination = Destination(copy_text(abi.ferry_temporary_queue_destination, handle))
+        self._destination = Destination(copy_text(abi.ferry_temporary_destination, handle))
 
     @property
     def destination(self) -> Destination:
