@@ -102,13 +102,12 @@ fn public_files_resolve_however_they_are_saved() {
     let failover = &resolve(&root.join("artemis/failover"))[0];
     assert_eq!(failover["url"], "amqp://localhost:61616");
     assert_eq!(
+        failover["options"],
+        json!({"reconnect": "true", "reconnect_delay": "1000ms"})
+    );
+    assert_eq!(
         failover["ignored"],
-        json!([
-            "ha",
-            "reconnectAttempts",
-            "retryInterval",
-            "retryIntervalMultiplier"
-        ])
+        json!(["ha", "retryIntervalMultiplier"])
     );
     assert_eq!(
         resolve(&root.join("artemis/xa"))[1]["ignored"],

@@ -39,6 +39,15 @@ const (
 	AcknowledgeClient       Acknowledge = "client"
 )
 
+// DirectOverflow is a value of the option direct_overflow.
+type DirectOverflow string
+
+// The values of [DirectOverflow].
+const (
+	DirectOverflowDropOldest DirectOverflow = "drop_oldest"
+	DirectOverflowDropNewest DirectOverflow = "drop_newest"
+)
+
 // Kind is a value of the option kind.
 type Kind string
 

@@ -148,6 +148,44 @@ func WithIdleTimeout(value time.Duration) Option {
 	return WithOption("idle_timeout", durationText(value))
 }
 
+// WithReconnect sets reconnect on a client. Makes a lost connection again, and restores its links.
+// The default is true.
+func WithReconnect(value bool) Option {
+	return WithOption("reconnect", strconv.FormatBool(value))
+}
+
+// WithReconnectDelay sets reconnect_delay on a client. The wait after the first round of failed
+// attempts. It doubles with each round. The default is 100ms.
+func WithReconnectDelay(value time.Duration) Option {
+	return WithOption("reconnect_delay", durationText(value))
+}
+
+// WithMaxReconnectDelay sets max_reconnect_delay on a client. The longest wait between two rounds
+// of attempts. The default is 10s.
+func WithMaxReconnectDelay(value time.Duration) Option {
+	return WithOption("max_reconnect_delay", durationText(value))
+}
+
+// WithMaxReconnectAttempts sets max_reconnect_attempts on a client. How many attempts in a row may
+// fail before the client gives up. Without it, it never does.
+func WithMaxReconnectAttempts(value int) Option {
+	return WithOption("max_reconnect_attempts", strconv.Itoa(value))
+}
+
+// WithTokenProvider sets token_provider on a client. Asks the application for a bearer token
+// before each attempt to connect. Wrappers set it when they are given a provider. The default is
+// false.
+func WithTokenProvider(value bool) Option {
+	return WithOption("token_provider", strconv.FormatBool(value))
+}
+
+// WithTopicSeparator sets topic_separator on a client. What separates a topic's levels on the
+// broker, such as .. Names and patterns are then translated both ways. The bus needs none, and
+// ignores it.
+func WithTopicSeparator(value string) Option {
+	return WithOption("topic_separator", value)
+}
+
 // WithAcknowledge sets acknowledge on a client or consumer. When a received message is
 // acknowledged. transacted is for sessions only. The default is explicit.
 func WithAcknowledge(value Acknowledge) Option {
@@ -194,6 +232,67 @@ func WithBrowse(value bool) Option {
 // consumers stand by. The default is false.
 func WithExclusive(value bool) Option {
 	return WithOption("exclusive", strconv.FormatBool(value))
+}
+
+// WithSubscription sets subscription on a consumer. The name of a subscription to a topic. Without
+// one, the subscription ends with its consumer.
+func WithSubscription(value string) Option {
+	return WithOption("subscription", value)
+}
+
+// WithDurable sets durable on a consumer. Whether a named subscription keeps messages while it has
+// no consumer, as it does unless this is false.
+func WithDurable(value bool) Option {
+	return WithOption("durable", strconv.FormatBool(value))
+}
+
+// WithShared sets shared on a consumer. Whether several consumers may share a named subscription.
+// Unless this says otherwise, they may if the client has no client_id.
+func WithShared(value bool) Option {
+	return WithOption("shared", strconv.FormatBool(value))
+}
+
+// WithNoLocal sets no_local on a consumer. Leaves out what this client publishes. The default is
+// false.
+func WithNoLocal(value bool) Option {
+	return WithOption("no_local", strconv.FormatBool(value))
+}
+
+// WithDirectBuffer sets direct_buffer on a consumer. How many direct messages the client holds for
+// this subscriber before it drops some. Without it only the bus drops them, past 1,000 beyond the
+// prefetch.
+func WithDirectBuffer(value int) Option {
+	return WithOption("direct_buffer", strconv.Itoa(value))
+}
+
+// WithDirectOverflow sets direct_overflow on a consumer. Which direct messages of the lowest class
+// of service are dropped for a slow subscriber. The default is drop_oldest.
+func WithDirectOverflow(value DirectOverflow) Option {
+	return WithOption("direct_overflow", string(value))
+}
+
+// WithEliding sets eliding on a consumer. Lets the bus give a slow subscriber only the newest
+// eligible direct message of each topic. The default is false.
+func WithEliding(value bool) Option {
+	return WithOption("eliding", strconv.FormatBool(value))
+}
+
+// WithCacheLast sets cache_last on a consumer. Starts with up to this many cached messages of each
+// topic.
+func WithCacheLast(value int) Option {
+	return WithOption("cache_last", strconv.Itoa(value))
+}
+
+// WithCacheRequestID sets cache_request_id on a consumer. What those messages carry as
+// cache_request_id, in place of a number of the client's.
+func WithCacheRequestID(value int) Option {
+	return WithOption("cache_request_id", strconv.Itoa(value))
+}
+
+// WithReplay sets replay on a consumer. Starts with retained messages: from the beginning, from a
+// time in milliseconds since 1970, or after a system_id.
+func WithReplay(value string) Option {
+	return WithOption("replay", value)
 }
 
 // WithKind sets kind on a producer or consumer. What an address:// destination is.

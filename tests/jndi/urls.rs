@@ -57,12 +57,12 @@ fn vendors_urls_are_translated() {
             "wss://a.test/mq?idle_timeout=0ms&sasl_mechanism=scram_sha_256",
         ),
         (
-            "failover:(amqp://a.test,amqp://b.test?amqp.vhost=v)?failover.nested.amqp.idleTimeout=5&prefetch=3",
-            "failover:(amqp://a.test,amqp://b.test?virtual_host=v)?idle_timeout=5ms&prefetch=3",
+            "failover:(amqp://a.test,amqp://b.test?amqp.vhost=v)?failover.maxReconnectAttempts=20&failover.nested.amqp.idleTimeout=5&prefetch=3",
+            "failover:(amqp://a.test,amqp://b.test?virtual_host=v)?idle_timeout=5ms&max_reconnect_attempts=20&prefetch=3",
         ),
         (
-            "(tcp://a.test,tcp://b.test:1)?sslEnabled=true;ha=true",
-            "failover:(amqps://a.test:61616,amqps://b.test:1)",
+            "(tcp://a.test,tcp://b.test:1)?sslEnabled=true;ha=true;reconnectAttempts=0",
+            "failover:(amqps://a.test:61616,amqps://b.test:1)?reconnect=false",
         ),
         (
             "failover://(nio+ssl://a.test,nio+ssl://b.test)?randomize=false&amqp_port=5671",

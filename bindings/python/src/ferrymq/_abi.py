@@ -15,6 +15,9 @@ FERRY_SEND_CONFIRMED = 1
 FERRY_SEND_OUTCOME = 2
 FERRY_SEND_OVERRIDE = 4
 FERRY_PREVIEW_SIZE = 4096
+FERRY_CHANGE_INTERRUPTED = 1
+FERRY_CHANGE_RESTORED = 2
+FERRY_CHANGE_FAILED = 3
 FERRY_OK = 0
 FERRY_TIMEOUT = 1
 FERRY_DISPOSED = 2
@@ -75,6 +78,8 @@ FERRY_EVENT_FLUSHED = 5
 FERRY_EVENT_OUTCOME = 6
 FERRY_EVENT_MESSAGE = 7
 FERRY_EVENT_MESSAGE_OR_EMPTY = 8
+FERRY_EVENT_CHANGE = 9
+FERRY_EVENT_TOKEN = 10
 
 
 class ferry_error(c.Structure):
@@ -178,6 +183,13 @@ class ferry_preview(c.Structure):
     )
 
 
+class ferry_change(c.Structure):
+    _fields_ = (
+        ("kind", c.c_uint32),
+        ("detail", ferry_error),
+    )
+
+
 class ferry_notice(c.Structure):
     _fields_ = (
         ("token", c.c_uint64),
@@ -240,24 +252,8 @@ ferry_bus_destroy = declare(
     c.POINTER(ferry_error),
     may_wait=True,
 )
-ferry_temporary_queue_create = declare(
-    "ferry_temporary_queue_create",
-    c.c_int,
-    c.c_uint64,
-    c.POINTER(c.c_uint64),
-    c.POINTER(ferry_error),
-    may_wait=True,
-)
-ferry_temporary_queue_open = declare(
-    "ferry_temporary_queue_open",
-    c.c_int,
-    c.c_uint64,
-    c.POINTER(c.c_uint64),
-    c.POINTER(ferry_error),
-    may_wait=True,
-)
-ferry_temporary_queue_destination = declare(
-    "ferry_temporary_queue_destination",
+ferry_client_reply_prefix = declare(
+    "ferry_client_reply_prefix",
     c.c_int,
     c.c_uint64,
     c.c_char_p,
@@ -282,6 +278,23 @@ ferry_consumer_open = declare(
     c.c_char_p,
     c.c_uint64,
     c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_client_start_unsubscribe = declare(
+    "ferry_client_start_unsubscribe",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_client_unsubscribe = declare(
+    "ferry_client_unsubscribe",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
     c.POINTER(ferry_error),
     may_wait=True,
 )
@@ -1078,6 +1091,15 @@ ferry_producer_open = declare(
     c.POINTER(ferry_error),
     may_wait=True,
 )
+ferry_producer_open_anonymous = declare(
+    "ferry_producer_open_anonymous",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
 ferry_producer_send = declare(
     "ferry_producer_send",
     c.c_int,
@@ -1177,6 +1199,68 @@ ferry_python_receive = declare(
     c.c_uint64,
     c.POINTER(ferry_receive_options),
     c.POINTER(ferry_preview),
+    may_wait=False,
+)
+ferry_client_next_change = declare(
+    "ferry_client_next_change",
+    c.c_int,
+    c.c_uint64,
+    c.c_int64,
+    c.POINTER(ferry_change),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_client_await_token_request = declare(
+    "ferry_client_await_token_request",
+    c.c_int,
+    c.c_uint64,
+    c.c_int64,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_client_provide_token = declare(
+    "ferry_client_provide_token",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_char_p,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_producer_request = declare(
+    "ferry_producer_request",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.c_int64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_producer_start_request = declare(
+    "ferry_producer_start_request",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_request_reply = declare(
+    "ferry_request_reply",
+    c.c_int,
+    c.c_uint64,
+    c.c_int64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_message_reply = declare(
+    "ferry_message_reply",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
     may_wait=False,
 )
 ferry_selector_create = declare(
@@ -1280,6 +1364,47 @@ ferry_message_handled = declare(
     c.c_bool,
     c.POINTER(ferry_error),
     may_wait=False,
+)
+ferry_temporary_queue_create = declare(
+    "ferry_temporary_queue_create",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_temporary_queue_open = declare(
+    "ferry_temporary_queue_open",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_temporary_topic_create = declare(
+    "ferry_temporary_topic_create",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_temporary_topic_open = declare(
+    "ferry_temporary_topic_open",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_temporary_destination = declare(
+    "ferry_temporary_destination",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_size_t,
+    c.POINTER(ferry_error),
+    may_wait=True,
 )
 ferry_wait = declare(
     "ferry_wait",

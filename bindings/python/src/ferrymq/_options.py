@@ -27,6 +27,10 @@ Acknowledge: TypeAlias = Literal[
     "client",
     "transacted",
 ]
+DirectOverflow: TypeAlias = Literal[
+    "drop_oldest",
+    "drop_newest",
+]
 Kind: TypeAlias = Literal[
     "queue",
     "topic",
@@ -48,6 +52,8 @@ DURATIONS = {
     "request_timeout",
     "close_timeout",
     "idle_timeout",
+    "reconnect_delay",
+    "max_reconnect_delay",
     "retry_delay",
     "max_retry_delay",
     "send_timeout",
@@ -114,6 +120,22 @@ class ClientOptions(TypedDict, total=False):
     idle_timeout: float | timedelta | str | None
     """How long the broker may be silent before the connection counts as lost; 0 is for ever.
     The default is 60s."""
+    reconnect: bool | None
+    """Makes a lost connection again, and restores its links. The default is true."""
+    reconnect_delay: float | timedelta | str | None
+    """The wait after the first round of failed attempts. It doubles with each round. The
+    default is 100ms."""
+    max_reconnect_delay: float | timedelta | str | None
+    """The longest wait between two rounds of attempts. The default is 10s."""
+    max_reconnect_attempts: int | None
+    """How many attempts in a row may fail before the client gives up. Without it, it never
+    does."""
+    token_provider: bool | None
+    """Asks the application for a bearer token before each attempt to connect. Wrappers set it
+    when they are given a provider. The default is false."""
+    topic_separator: str | None
+    """What separates a topic's levels on the broker, such as `.`. Names and patterns are then
+    translated both ways. The bus needs none, and ignores it."""
     acknowledge: Acknowledge | None
     """When a received message is acknowledged. `transacted` is for sessions only. The default
     is explicit."""
@@ -223,6 +245,33 @@ class ConsumerOptions(TypedDict, total=False):
     """Receives copies of a queue's messages, and leaves them there. The default is false."""
     exclusive: bool | None
     """Takes all of a queue's messages while other consumers stand by. The default is false."""
+    subscription: str | None
+    """The name of a subscription to a topic. Without one, the subscription ends with its
+    consumer."""
+    durable: bool | None
+    """Whether a named subscription keeps messages while it has no consumer, as it does unless
+    this is false."""
+    shared: bool | None
+    """Whether several consumers may share a named subscription. Unless this says otherwise,
+    they may if the client has no `client_id`."""
+    no_local: bool | None
+    """Leaves out what this client publishes. The default is false."""
+    direct_buffer: int | None
+    """How many direct messages the client holds for this subscriber before it drops some.
+    Without it only the bus drops them, past 1,000 beyond the prefetch."""
+    direct_overflow: DirectOverflow | None
+    """Which direct messages of the lowest class of service are dropped for a slow subscriber.
+    The default is drop_oldest."""
+    eliding: bool | None
+    """Lets the bus give a slow subscriber only the newest eligible direct message of each
+    topic. The default is false."""
+    cache_last: int | None
+    """Starts with up to this many cached messages of each topic."""
+    cache_request_id: int | None
+    """What those messages carry as `cache_request_id`, in place of a number of the client's."""
+    replay: str | None
+    """Starts with retained messages: from the `beginning`, from a time in milliseconds since
+    1970, or after a `system_id`."""
     kind: Kind | None
     """What an `address://` destination is."""
     native: Mapping[str, str] | None
