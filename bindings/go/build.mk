@@ -15,6 +15,7 @@ go: core
 
 test-go: go
 	go -C bindings/go test -race -count=1 ./...
+	go -C bindings/go test -count=1 -run TestMemory .
 
 $(STATICCHECK):
 	@tools/require go

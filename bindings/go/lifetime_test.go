@@ -1,0 +1,174 @@
+package ferrymq_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"ferrymq.invalid/ferrymq"
+)
+
+func TestClosingRacesOtherCalls(t *testing.T) {
+	ferrymq.SetLogger(slog.New(slog.DiscardHandler))
+	defer ferrymq.SetLogger(nil)
+	random, url := rand.New(rand.NewPCG(1, 2)), memoryURL(t)
+	for round := range 1000 {
+		ctx, queue := context.Background(), fmt.Sprint("q", round)
+		client := must(ferrymq.Connect(ctx, url))
+		producer, consumer, shared := must(client.Producer(ctx, queue)), must(client.Consumer(ctx, queue)), text("a")
+		receive := func() error {
+			message, err := consumer.Receive(ctx)
+			if err == nil {
+				go message.Dispose()
+				_ = message.String()
+				return nil
+			}
+			return err
+		}
+		var group sync.WaitGroup
+		for _, call := range []func() error{
+			func() error { return failure(producer.Send(ctx, shared)) },
+			func() error { return failure(producer.SendNoWait(ctx, shared)) },
+			receive,
+			receive,
+		} {
+			group.Go(func() {
+				// A send that the closing overtook reports that, and the next one that it is closed.
+				for !errors.Is(call(), ferrymq.ErrDisposed) {
+					runtime.Gosched()
+				}
+			})
+		}
+		time.Sleep(time.Duration(random.IntN(2000)) * time.Microsecond)
+		all := []ferrymq.Disposable{client, producer, consumer, shared}
+		for range 2 {
+			for _, i := range random.Perm(len(all)) {
+				group.Go(all[i].Dispose)
+			}
+		}
+		_ = client.Close(ctx)
+		group.Wait()
+		for _, disposable := range all {
+			equal(t, disposable.IsDisposed(), true)
+		}
+		fails(t, producer.Flush(ctx), ferrymq.ErrDisposed, "")
+	}
+}
+
+func TestChildrenKeepTheirParentsAlive(t *testing.T) {
+	f := on(t, memoryURL(t))
+	url := memoryURL(t)
+	collect()
+	handles := ferrymq.LiveHandles()
+	producer := must(must(ferrymq.Connect(f.ctx, url)).Producer(f.ctx, "q"))
+	collect()
+	must(producer.Send(f.ctx, text("a")))
+	message := must(must(must(ferrymq.Connect(f.ctx, url)).Consumer(f.ctx, "q")).Receive(f.ctx))
+	collect()
+	ok(t, message.Ack())
+	eventually(t, "all but the message is collected", func() bool {
+		runtime.GC()
+		return ferrymq.LiveHandles() <= handles+1
+	})
+	equal(t, bodyOf(message), "a")
+	on(t, url).holds("q")
+}
+
+func TestWarningsReachSlog(t *testing.T) {
+	f, log := onBroker(t), captureLog(t)
+	f.send("a")
+	f.expect(f.consumer(), "a")
+	eventually(t, "the dropped message is logged", func() bool {
+		runtime.GC()
+		return log.has(`level=WARN msg="ferrymq: a message from \"` + f.queue)
+	})
+}
+
+const childVariable = "FERRYMQ_TEST_CHILD"
+
+// thisTest runs the test in a process of its own, with a value in childVariable.
+func thisTest(t *testing.T, value string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	t.Cleanup(cancel)
+	child := exec.CommandContext(ctx, os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), childVariable+"="+value, "GORACE=atexit_sleep_ms=0")
+	return child
+}
+
+// isAlone is true in a process that runs only this test. Otherwise it runs one, and checks it.
+func isAlone(t *testing.T) bool {
+	if runtime.GOOS != "linux" {
+		t.Skip("it reads /proc")
+	}
+	if os.Getenv(childVariable) != "" {
+		return true
+	}
+	output, err := thisTest(t, "alone").CombinedOutput()
+	t.Logf("%s", output)
+	ok(t, err)
+	return false
+}
+
+func processStatus(name string) (number int) {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile("/proc/self/status"))), name+":")
+	must(fmt.Sscan(rest, &number))
+	return number
+}
+
+func TestProgramEndsWithEverythingOpen(t *testing.T) {
+	if url, end, isChild := strings.Cut(os.Getenv(childVariable), " "); isChild {
+		ctx := context.Background()
+		client := must(ferrymq.Connect(ctx, url))
+		go must(client.Consumer(ctx, "idle")).Handle(ctx, 2, func(context.Context, ferrymq.InboundMessage) error { return nil })
+		must(must(client.Producer(ctx, "q")).Send(ctx, text(end)))
+		if end == "panic" {
+			panic("broken")
+		}
+		return
+	}
+	url := "amqp://" + serve(t)
+	equal(t, string(must(thisTest(t, url+" return").CombinedOutput())), "PASS\n")
+	child := thisTest(t, url+" panic")
+	output, _ := child.CombinedOutput()
+	equal(t, []any{child.ProcessState.ExitCode(), strings.Contains(string(output), "ferrymq:")}, []any{2, false})
+	on(t, url).holds("q", "return", "panic")
+}
+
+func TestWaitingConsumersCostNoThreads(t *testing.T) {
+	if !isAlone(t) {
+		return
+	}
+	// Go itself starts a thread for each processor.
+	runtime.GOMAXPROCS(min(4, runtime.GOMAXPROCS(0)))
+	f := on(t, memoryURL(t))
+	var opened, received sync.WaitGroup
+	for _, name := range numbers(1000) {
+		opened.Add(1)
+		received.Go(func() {
+			consumer := must(f.client.Consumer(f.ctx, name))
+			defer consumer.Dispose()
+			opened.Done()
+			must(0, must(consumer.Receive(f.ctx)).Ack())
+		})
+	}
+	opened.Wait()
+	for _, name := range numbers(1000) {
+		producer := must(f.client.Producer(f.ctx, name))
+		must(producer.Send(f.ctx, text("a")))
+		producer.Dispose()
+	}
+	received.Wait()
+	// Go never ends a thread, so this is the most that there have been.
+	threads := processStatus("Threads")
+	fmt.Println(threads, "threads")
+	equal(t, threads < 20, true)
+}

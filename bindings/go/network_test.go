@@ -1,0 +1,125 @@
+package ferrymq_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"ferrymq.invalid/ferrymq"
+)
+
+// serve starts ferrymq serve, which `make test-go` puts on the path, and gives its address.
+func serve(t *testing.T) string {
+	server := exec.Command("ferrymq", "serve", "--memory", "--listen", "127.0.0.1:0")
+	output := must(server.StdoutPipe())
+	ok(t, server.Start())
+	t.Cleanup(func() {
+		_ = server.Process.Kill()
+		_ = server.Wait()
+	})
+	return strings.TrimSpace(strings.TrimPrefix(must(bufio.NewReader(output).ReadString('\n')), "listening on amqp://"))
+}
+
+// proxy passes one connection on. While it is locked it holds back the server's answers.
+type proxy struct {
+	sync.Mutex
+	url    string
+	client net.Conn
+	server net.Conn
+}
+
+func (p *proxy) Write(data []byte) (int, error) {
+	p.Lock()
+	defer p.Unlock()
+	return p.client.Write(data)
+}
+
+func throughProxy(t *testing.T) (fixture, *proxy) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	server := must(net.Dial("tcp", serve(t)))
+	p := &proxy{url: "amqp://" + listener.Addr().String(), server: server}
+	go func() {
+		defer listener.Close()
+		p.client = must(listener.Accept())
+		defer p.client.Close()
+		go io.Copy(server, p.client)
+		_, _ = io.Copy(p, server)
+	}()
+	return on(t, p.url), p
+}
+
+func TestCancelledOpeningLeavesNothingBehind(t *testing.T) {
+	f, proxy := throughProxy(t)
+	collect()
+	handles := ferrymq.LiveHandles()
+	proxy.Lock()
+	_, err := f.client.Consumer(f.within(100*time.Millisecond), f.queue, ferrymq.WithExclusive(true))
+	proxy.Unlock()
+	equal(t, err, context.DeadlineExceeded)
+	eventually(t, "the handle is freed", func() bool { return ferrymq.LiveHandles() <= handles })
+	f.send("a")
+	f.expect(f.consumer(), "a")
+}
+
+func TestCancelledWaitsForTheBrokerAreInDoubt(t *testing.T) {
+	f, proxy := throughProxy(t)
+	f.send("a")
+	proxy.Lock()
+	_, err := f.producer.Send(f.within(100*time.Millisecond), text("b"))
+	flushErr := f.producer.Flush(f.within(10 * time.Millisecond))
+	proxy.Unlock()
+	fails(t, err, ferrymq.ErrInDoubt, "send")
+	fails(t, err, context.DeadlineExceeded, "")
+	equal(t, flushErr, context.DeadlineExceeded)
+
+	ctx, cancel := context.WithCancel(f.ctx)
+	defer cancel()
+	err = f.client.Transaction(ctx, func(tx *ferrymq.Transaction) error {
+		_, err := tx.Send(ctx, f.producer, text("c"))
+		proxy.Lock()
+		time.AfterFunc(300*time.Millisecond, cancel)
+		return err
+	})
+	proxy.Unlock()
+	fails(t, err, ferrymq.ErrInDoubt, "commit")
+	fails(t, err, context.Canceled, "")
+}
+
+func TestCloseReportsWhatItCouldNotFlush(t *testing.T) {
+	f, proxy := throughProxy(t)
+	proxy.Lock()
+	defer proxy.Unlock()
+	must(f.producer.SendNoWait(f.ctx, text("a")))
+	equal(t, f.client.Close(f.within(50*time.Millisecond)) != nil, true)
+	equal(t, []bool{f.client.IsDisposed(), f.producer.IsDisposed()}, []bool{true, true})
+}
+
+func TestLostConnectionWakesThoseWhoWait(t *testing.T) {
+	f, proxy := throughProxy(t)
+	consumer := f.consumer()
+	ok(t, f.client.Err())
+	time.AfterFunc(50*time.Millisecond, func() { proxy.server.Close() })
+	err := consumer.Handle(f.ctx, 3, func(context.Context, ferrymq.InboundMessage) error { return nil })
+	fails(t, err, ferrymq.ErrConnection, "")
+	fails(t, f.client.Wait(f.ctx), ferrymq.ErrConnection, "")
+}
+
+func TestConnectingFailsWithItsCauseAndNoSecret(t *testing.T) {
+	silent := must(net.Listen("tcp", "127.0.0.1:0"))
+	url := "amqp://user:hunter2@" + silent.Addr().String()
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	equal(t, failure(ferrymq.Connect(ctx, url)), context.DeadlineExceeded)
+	ok(t, silent.Close())
+	password := ferrymq.WithPassword("hunter2")
+	_, err := ferrymq.Connect(t.Context(), url, password)
+	fails(t, err, ferrymq.ErrConnection, "refused")
+	equal(t, strings.Contains(fmt.Sprintf("%+v %#v", err, []ferrymq.Option{password}), "hunter2"), false)
+}
