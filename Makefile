@@ -20,7 +20,7 @@ export LD_LIBRARY_PATH := $(BUILD)/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH
 export PATH := $(BUILD)/bin:$(PATH)
 
 .PHONY: all core toolchains install test test-rust test-c test-valgrind test-artemis bench lint \
-	lint-rust lint-c check-generated clean test-crashes test-backlog
+	lint-rust lint-c check-generated clean test-crashes test-backlog test-security
 .NOTPARALLEL:
 
 all: core
@@ -63,6 +63,10 @@ test-rust:
 ROUNDS ?= 500
 test-crashes:
 	FERRYMQ_ROUNDS=$(ROUNDS) cargo test --locked --release --test serve crashes:: -- --nocapture
+
+# TLS, WebSocket and logins against Artemis and Qpid JMS, which it starts itself.
+test-security:
+	cargo test --locked --test security others:: -- --ignored
 
 test-backlog:
 	cargo test --locked --release --test serve backlog:: -- --ignored --nocapture --test-threads 1

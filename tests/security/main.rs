@@ -2,6 +2,7 @@
 
 mod limits;
 mod logins;
+mod others;
 #[allow(dead_code)]
 #[path = "../serve/process.rs"]
 mod process;

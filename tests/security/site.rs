@@ -74,7 +74,11 @@ impl Site {
 
     /// Writes `users.toml`: each user's name and further lines. All have the same [`PASSWORD`].
     pub fn with_users(self, users: &[(&str, &str)]) -> Self {
-        let hash = PasswordHash::new(PASSWORD, PasswordHash::FEWEST_ITERATIONS).unwrap();
+        self.with_password(PASSWORD, users)
+    }
+
+    pub fn with_password(self, password: &str, users: &[(&str, &str)]) -> Self {
+        let hash = PasswordHash::new(password, PasswordHash::FEWEST_ITERATIONS).unwrap();
         let table = |(name, rest): &(&str, &str)| {
             format!("[[user]]\nname = {name:?}\npassword_hash = \"{hash}\"\n{rest}\n")
         };
