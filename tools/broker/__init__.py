@@ -11,15 +11,18 @@ give it a sub-command in `cli`.
 
 from .brokers import artemis, artemis_classpath, serve
 from .install import BUILD, ROOT, SetupError, cached, classpath, run_tool
+from .others import activemq, rabbitmq
 
 __all__ = [
     "BUILD",
     "ROOT",
     "SetupError",
+    "activemq",
     "artemis",
     "artemis_classpath",
     "cached",
     "classpath",
+    "rabbitmq",
     "run_tool",
     "serve",
 ]

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 
 from .brokers import artemis, serve
 from .install import SetupError, classpath
+from .others import activemq, rabbitmq
 from .process import READY
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -31,6 +32,15 @@ def _parser() -> argparse.ArgumentParser:
     )
     action.add_argument("--persistent", action="store_true", help="keep a synced journal")
     action.set_defaults(broker=lambda options: artemis(persistent=options.persistent))
+
+    for broker, title in ((rabbitmq, "RabbitMQ 4"), (activemq, "ActiveMQ Classic")):
+        action = actions.add_parser(
+            broker.__name__,
+            help=title,
+            description="Logins are anonymous, or ferry with the password ferry-secret. "
+            f"{broker.__name__.upper()}_LOG=info shows its log.",
+        )
+        action.set_defaults(broker=lambda _options, broker=broker: broker())
 
     action = actions.add_parser("serve", help="build/bin/ferrymq serve")
     action.add_argument("--memory", action="store_true", help="keep nothing on disk")

@@ -55,6 +55,21 @@
       </dependencies>
     </profile>
     <profile>
+      <id>activemq-server</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
+          <artifactId>activemq-amqp</artifactId>
+          <version>6.1.7</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.activemq</groupId>
+          <artifactId>activemq-jaas</artifactId>
+          <version>6.1.7</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
       <id>qpid-jms</id>
       <dependencies>
         <dependency>
