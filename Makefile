@@ -19,8 +19,8 @@ export PKG_CONFIG_PATH := $(BUILD)/lib/pkgconfig:$(PKG_CONFIG_PATH)
 export LD_LIBRARY_PATH := $(BUILD)/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
 export PATH := $(BUILD)/bin:$(PATH)
 
-.PHONY: all core toolchains install test test-rust test-c test-valgrind test-artemis bench lint \
-	lint-rust lint-c check-generated clean test-crashes test-backlog test-security
+.PHONY: all core toolchains install test test-rust test-c test-valgrind test-install test-corpus \
+	test-brokers test-artemis on-artemis test-serve-interop bench lint lint-rust lint-c check-generated clean test-crashes test-backlog test-security
 .NOTPARALLEL:
 
 all: core
@@ -56,8 +56,9 @@ include $(wildcard bindings/*/build.mk)
 
 test: toolchains test-rust test-c $(WRAPPERS:%=test-%)
 
+# Most of these tests wait more than they work.
 test-rust:
-	cargo test --locked
+	RUST_TEST_THREADS=6 cargo test --locked
 
 # The long forms of the store's tests. `make test` runs 20 rounds of the first.
 ROUNDS ?= 500
@@ -83,6 +84,25 @@ test-valgrind: $(C_TESTS)
 	@set -e; for test in $^; do echo valgrind $$test; \
 	  valgrind -q --fair-sched=yes --error-exitcode=1 --leak-check=full \
 	    --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect $$test; done
+
+test-install:
+	tests/install/run
+
+test-corpus:
+	cargo test --locked --test corpus --test corpus_jndi -- --ignored
+
+test-brokers: test-artemis test-security test-serve-interop test-rabbitmq test-activemq
+
+test-artemis: core $(WRAPPERS)
+	cargo test --locked --test behaviour --test faults --no-run
+	python3 tools/broker artemis -- $(MAKE) on-artemis
+	python3 tools/broker artemis-pair -- cargo test --locked --test faults -- --ignored pair_of_brokers
+
+on-artemis: test-interop test-java-interop
+	cargo test --locked --test behaviour --test faults -- --ignored --skip pair_of_brokers --test-threads 6
+
+test-serve-interop: core $(WRAPPERS)
+	python3 tools/broker serve --memory -- $(MAKE) test-interop test-java-interop
 
 bench: toolchains core $(WRAPPERS)
 	$(PYTHON) benches/run.py $(if $(CASES),--cases $(CASES)) $(if $(OUT),--out $(OUT))

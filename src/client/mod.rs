@@ -1,5 +1,10 @@
 //! The client: sessions, producers, consumers and transactions, on any URL.
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/delivery.md")]
+#[doc = include_str!("../../docs/topics.md")]
+mod manual {}
+
 mod completion;
 mod connection;
 mod consumer;

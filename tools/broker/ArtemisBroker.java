@@ -24,9 +24,7 @@ public final class ArtemisBroker {
     Configuration configuration =
         configuration(Path.of(args[0]), Boolean.parseBoolean(args[1]))
             .addAcceptorConfiguration(ACCEPTOR, "tcp://127.0.0.1:0?protocols=AMQP,CORE");
-    EmbeddedActiveMQ broker =
-        new EmbeddedActiveMQ().setConfiguration(configuration).setSecurityManager(new Logins());
-    broker.start();
+    EmbeddedActiveMQ broker = start(configuration);
     int port =
         broker.getActiveMQServer().getRemotingService().getAcceptor(ACCEPTOR).getActualPort();
     System.out.println("listening on amqp://127.0.0.1:" + port);
@@ -42,7 +40,14 @@ public final class ArtemisBroker {
     return new EmbeddedActiveMQ().setConfiguration(configuration).start()::stop;
   }
 
-  private static Configuration configuration(Path folder, boolean persistent) {
+  static EmbeddedActiveMQ start(Configuration configuration) throws Exception {
+    return new EmbeddedActiveMQ()
+        .setConfiguration(configuration)
+        .setSecurityManager(new Logins())
+        .start();
+  }
+
+  static Configuration configuration(Path folder, boolean persistent) {
     Configuration configuration = new ConfigurationImpl();
     configuration.setBrokerInstance(folder.toFile());
     return configuration

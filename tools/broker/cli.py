@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import AbstractContextManager
 
-from .brokers import artemis, serve
+from .brokers import artemis, artemis_pair, serve
 from .install import SetupError, classpath
 from .others import activemq, rabbitmq
 from .process import READY
@@ -32,6 +32,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     action.add_argument("--persistent", action="store_true", help="keep a synced journal")
     action.set_defaults(broker=lambda options: artemis(persistent=options.persistent))
+
+    action = actions.add_parser("artemis-pair", help="two of Artemis, as primary and backup")
+    action.set_defaults(broker=lambda _options: artemis_pair())
 
     for broker, title in ((rabbitmq, "RabbitMQ 4"), (activemq, "ActiveMQ Classic")):
         action = actions.add_parser(

@@ -113,6 +113,8 @@ impl Attachment {
 
     pub fn detach(&mut self, connection: &mut Connection) {
         connection.detach(self.id, !self.is_durable, None);
+        // Such a link has carried nothing to confirm, and Artemis may never answer for it.
+        self.is_close_reported |= self.stage == Stage::Attaching;
         self.stage = match self.stage {
             Stage::Suspended(_) | Stage::Gone => Stage::Gone,
             _ => Stage::Detaching,

@@ -131,7 +131,7 @@ impl State {
         desired.0.extend(sole);
         let open = Open {
             container_id: self.name.clone(),
-            hostname: (self.options.virtual_host().cloned()).or(host.map(String::from)),
+            hostname: host.map(String::from),
             desired_capabilities: desired,
             properties,
             ..Open::default()
