@@ -1,19 +1,24 @@
-//! The bus's limits, and its policies by queue name, as read from a TOML file.
+//! The bus's limits, and its policies by queue and topic name, as read from a TOML file.
 
 use std::fs::File;
 use std::io::Read;
 use std::num::NonZeroU32;
 use std::path::Path;
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
+use super::Millis;
 use crate::error::{Result, error};
+use crate::topic::Pattern;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const LARGEST_MESSAGE_LIMIT: ByteSize = ByteSize::gib(1);
 const MAX_NAME_BYTES: usize = 1024;
+/// What a queue, a subscription or a history holds, unless it is kept on disk or told otherwise.
+const MAX_BYTES_IN_MEMORY: u64 = 1 << 30;
 
 /// Settings for a whole bus.
 #[derive(Clone, Debug, Deserialize)]
@@ -23,9 +28,12 @@ pub struct Config {
     pub max_message_bytes: ByteSize,
     pub max_transaction_bytes: ByteSize,
     pub cache_bytes: ByteSize,
+    pub max_topic_cache_bytes: ByteSize,
     auto_create: bool,
     #[serde(rename = "queue")]
     rules: Vec<Rule>,
+    #[serde(rename = "topic")]
+    topic_rules: Vec<TopicRule>,
 }
 
 /// Settings for the queues whose names match a pattern.
@@ -38,9 +46,75 @@ struct Rule {
     max_deliveries: Option<NonZeroU32>,
     dead_letter_queue: Option<String>,
     exclusive: Option<bool>,
+    retain_bytes: Option<ByteSize>,
+    #[serde(default, with = "humantime_serde")]
+    retain_age: Option<Duration>,
 }
 
-/// What the rules come to for one queue.
+/// Settings for the topics that match a pattern, and for the subscriptions to any of them.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TopicRule {
+    #[serde(deserialize_with = "pattern")]
+    name: Pattern,
+    max_bytes: Option<ByteSize>,
+    max_deliveries: Option<NonZeroU32>,
+    dead_letter_queue: Option<String>,
+    cache_messages: Option<u32>,
+    retain_bytes: Option<ByteSize>,
+    #[serde(default, with = "humantime_serde")]
+    retain_age: Option<Duration>,
+}
+
+fn pattern<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Pattern, D::Error> {
+    Pattern::parse(&String::deserialize(input)?).map_err(serde::de::Error::custom)
+}
+
+/// How much of a destination's past the bus keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Keeping {
+    pub cache_messages: u32,
+    retain_bytes: Option<ByteSize>,
+    retain_age: Option<Duration>,
+}
+
+impl Keeping {
+    fn retaining(self, bytes: Option<ByteSize>, age: Option<Duration>) -> Self {
+        Self {
+            retain_bytes: bytes.or(self.retain_bytes),
+            retain_age: age.or(self.retain_age),
+            ..self
+        }
+    }
+
+    fn under(mut self, rule: &TopicRule) -> Self {
+        self.cache_messages = rule.cache_messages.unwrap_or(self.cache_messages);
+        self.retaining(rule.retain_bytes, rule.retain_age)
+    }
+
+    /// The most bytes and the greatest age to retain, if any rule speaks of that.
+    pub fn retention(&self, on_disk: bool) -> Option<(u64, Millis)> {
+        let bytes = self.retain_bytes.map_or(default_bytes(on_disk), |it| it.0);
+        let age = self.retain_age.map_or(u128::MAX, |age| age.as_millis());
+        (self.retain_bytes.is_some() || self.retain_age.is_some())
+            .then_some((bytes, age.try_into().unwrap_or(Millis::MAX)))
+    }
+
+    pub fn retains(&self) -> bool {
+        self.retention(false)
+            .is_some_and(|(bytes, age)| bytes > 0 && age > 0)
+    }
+}
+
+fn default_bytes(on_disk: bool) -> u64 {
+    if on_disk {
+        u64::MAX
+    } else {
+        MAX_BYTES_IN_MEMORY
+    }
+}
+
+/// What the rules come to for one queue or subscription.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
     /// Whether a client may use the name when no such queue exists yet.
@@ -49,6 +123,28 @@ pub struct Policy {
     pub max_deliveries: u32,
     pub dead_letter_queue: String,
     pub exclusive: bool,
+    pub keeping: Keeping,
+}
+
+impl Policy {
+    fn new(on_disk: bool) -> Self {
+        Self {
+            may_create: false,
+            max_bytes: default_bytes(on_disk),
+            max_deliveries: 10,
+            dead_letter_queue: "DLQ".into(),
+            exclusive: false,
+            keeping: Keeping::default(),
+        }
+    }
+
+    fn limit(&mut self, bytes: Option<ByteSize>, tries: Option<NonZeroU32>, to: Option<&str>) {
+        self.max_bytes = bytes.map_or(self.max_bytes, |size| size.0);
+        self.max_deliveries = tries.map_or(self.max_deliveries, u32::from);
+        if let Some(queue) = to {
+            queue.clone_into(&mut self.dead_letter_queue);
+        }
+    }
 }
 
 impl Default for Config {
@@ -58,7 +154,9 @@ impl Default for Config {
             max_message_bytes: ByteSize::mib(256),
             max_transaction_bytes: ByteSize::mib(256),
             cache_bytes: ByteSize::mib(32),
+            max_topic_cache_bytes: ByteSize::mib(256),
             auto_create: true,
+            topic_rules: Vec::new(),
             rules: Vec::new(),
         }
     }
@@ -92,6 +190,9 @@ impl Config {
                 .as_deref()
                 .map_or(Ok(()), check_name)?;
         }
+        for rule in &config.topic_rules {
+            (rule.dead_letter_queue.as_deref()).map_or(Ok(()), check_name)?;
+        }
         Ok(config)
     }
 
@@ -108,29 +209,50 @@ impl Config {
 
     /// Applies each matching rule in turn, so a later one overrides what an earlier one set.
     pub fn policy(&self, name: &str, on_disk: bool) -> Policy {
-        let mut policy = Policy {
-            may_create: self.auto_create,
-            max_bytes: if on_disk { u64::MAX } else { 1 << 30 },
-            max_deliveries: 10,
-            dead_letter_queue: "DLQ".into(),
-            exclusive: false,
-        };
-        let mut declared = name == policy.dead_letter_queue;
+        let mut policy = Policy::new(on_disk);
+        policy.may_create = self.auto_create;
+        let mut declared = name == policy.dead_letter_queue
+            || (self.topic_rules.iter()).any(|it| it.dead_letter_queue.as_deref() == Some(name));
         for rule in &self.rules {
-            declared |= rule.name == name || rule.dead_letter_queue.as_deref() == Some(name);
+            let dead_letter_queue = rule.dead_letter_queue.as_deref();
+            declared |= rule.name == name || dead_letter_queue == Some(name);
             if !WildMatch::new(&rule.name).matches(name) {
                 continue;
             }
             policy.may_create = rule.auto_create.unwrap_or(policy.may_create);
-            policy.max_bytes = rule.max_bytes.map_or(policy.max_bytes, |size| size.0);
-            policy.max_deliveries = rule.max_deliveries.map_or(policy.max_deliveries, u32::from);
             policy.exclusive = rule.exclusive.unwrap_or(policy.exclusive);
-            if let Some(queue) = &rule.dead_letter_queue {
-                policy.dead_letter_queue.clone_from(queue);
-            }
+            policy.limit(rule.max_bytes, rule.max_deliveries, dead_letter_queue);
+            policy.keeping = policy.keeping.retaining(rule.retain_bytes, rule.retain_age);
         }
         policy.may_create |= declared;
         policy
+    }
+
+    fn rules_for(&self, pattern: &Pattern) -> impl Iterator<Item = &TopicRule> {
+        (self.topic_rules.iter()).filter(|rule| rule.name.overlaps(pattern))
+    }
+
+    /// The same for a subscription, by the rules for any topic that it can match.
+    pub fn subscription_policy(&self, pattern: &Pattern, on_disk: bool) -> Policy {
+        let mut policy = Policy::new(on_disk);
+        for rule in self.rules_for(pattern) {
+            let dead_letter_queue = rule.dead_letter_queue.as_deref();
+            policy.limit(rule.max_bytes, rule.max_deliveries, dead_letter_queue);
+        }
+        policy
+    }
+
+    pub fn keeping_of_topic(&self, name: &str) -> Keeping {
+        let rules = self.topic_rules.iter();
+        (rules.filter(|rule| rule.name.matches(name))).fold(Keeping::default(), Keeping::under)
+    }
+
+    /// Whether a topic that matches a pattern may be kept in the way asked about.
+    pub fn may_keep(&self, pattern: &Pattern, way: impl Fn(&Keeping) -> bool) -> bool {
+        match pattern.only_topic() {
+            Some(name) => way(&self.keeping_of_topic(&name)),
+            None => (self.rules_for(pattern)).any(|rule| way(&Keeping::default().under(rule))),
+        }
     }
 }
 
@@ -192,6 +314,11 @@ mod tests {
             ("max_message_bytes = \"2 GiB\"", "max_message_bytes"),
             ("[[queue]]\nname = \"a\"\nmax_deliveries = 0", "nonzero"),
             ("[[queue]]\nname = \"\"", "queue name"),
+            ("[[topic]]\nname = \"a/>/b\"", "last level"),
+            (
+                "[[topic]]\nname = \"a\"\nretain_age = \"soon\"",
+                "a duration",
+            ),
         ] {
             let error = Config::parse(text).unwrap_err();
             assert!(error.message().contains(cause), "{error}");

@@ -44,10 +44,9 @@ pub fn wait_until(time: Millis) -> Duration {
 }
 
 pub fn new_broker(on_disk: bool) -> Result<Broker> {
-    Ok(Broker::new(
-        getrandom::u64().map_err(system_error)?,
-        on_disk,
-    ))
+    let mut broker = Broker::new(getrandom::u64().map_err(system_error)?, on_disk);
+    broker.set_time(wall_clock());
+    Ok(broker)
 }
 
 impl State {

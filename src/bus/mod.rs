@@ -1,4 +1,4 @@
-//! The embedded bus: queues, the store, and the listener.
+//! The embedded bus: queues, topics, the store, and the listener.
 //!
 //! `broker` is a state machine with no sockets, threads or clock. `host` gives it those, and
 //! clients reach it through a [`Port`] in this process or through a [`Server`].
@@ -6,6 +6,7 @@
 mod backlog;
 mod batch;
 mod broker;
+mod catalog;
 mod config;
 mod host;
 mod port;

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::blanks::TOPIC_SEQUENCE_NUMBER;
 use super::field::Place::{Annotation, Given, JmsViewOf, Local, Mirrored, Standard, ViewOf};
 use super::field::Rule::{Discriminator, HexId, HexIdOrOther, HttpText, MaxBytes, Range, Suffix};
 use super::field::{FieldInfo, FromDatum, Kind, Rule, unknown_field};
@@ -115,7 +116,7 @@ fields! {
     /// Given by the bus: unique, and ordered within one bus. Not set on direct messages.
     SystemId system_id: Text, Given(SYSTEM_ID);
     /// Given by the bus: the message's number on its topic.
-    TopicSequenceNumber topic_sequence_number: Int, Given("x-opt-ferry-topic-sequence-number");
+    TopicSequenceNumber topic_sequence_number: Int, Given(TOPIC_SEQUENCE_NUMBER);
     /// Whether the bus dropped direct messages before this one.
     BrokerDiscard broker_discard: Bool = false, Given("x-opt-ferry-discard");
     /// Whether this client dropped direct messages before this one.

@@ -5,6 +5,7 @@
 mod manual {}
 
 mod attachment;
+mod blanks;
 mod body;
 mod choices;
 mod convert;
@@ -40,6 +41,7 @@ mod wire;
 
 use std::sync::Arc;
 
+pub(crate) use blanks::Blanks;
 pub use choices::{BodyType, DeliveryMode, Reliability};
 pub use convert::{Rules, ValueType};
 pub use datum::Datum;

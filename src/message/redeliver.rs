@@ -2,9 +2,11 @@
 
 use bytes::Bytes;
 
+use super::datum::long;
+use super::table::Entries;
 use super::wire::{Header, SYSTEM_ID};
 use super::{Datum, Destination, Field, Message, Sections, SystemId};
-use crate::amqp::{Payload, Writer, code};
+use crate::amqp::{Payload, Reader, Token, Writer, code};
 use crate::error::Result;
 
 /// What the bus tells a consumer about one delivery. Forwarding drops it.
@@ -78,6 +80,27 @@ impl Given {
 }
 
 impl Sections<'_> {
+    /// What its delivery annotations say.
+    pub fn given(&self) -> Given {
+        let token = |field: Field| {
+            let key = field.info().place.key()?;
+            let value = Entries::Flat(self.given.bytes).get(key.as_bytes()).ok()??;
+            Reader::new(value).token().ok()
+        };
+        let flag = |field| token(field) == Some(Token::Bool(true));
+        Given {
+            system_id: match token(Field::SystemId) {
+                Some(Token::Uuid(bits)) => Some(SystemId::from_bits(u128::from_be_bytes(*bits))),
+                _ => None,
+            },
+            topic_sequence_number: token(Field::TopicSequenceNumber).and_then(long),
+            broker_discard: flag(Field::BrokerDiscard),
+            is_cached: flag(Field::IsCached),
+            is_suspect: flag(Field::IsSuspect),
+            cache_request_id: token(Field::CacheRequestId).and_then(long),
+        }
+    }
+
     /// Appends the head of this message with another delivery count, and with `given` in place of
     /// its delivery annotations. Gives the tail that goes with that head.
     pub fn write_head(

@@ -169,6 +169,13 @@ impl<'a> Sections<'a> {
         self.flag(Field::AckImmediately)
     }
 
+    /// See the field of this name.
+    #[inline]
+    pub fn class_of_service(&self) -> i64 {
+        let class = self.annotated(Field::ClassOfService);
+        class.and_then(long).unwrap_or(0)
+    }
+
     /// The levels to publish it on below the topic that it was sent to.
     #[inline]
     pub fn discriminator(&self) -> Option<&'a str> {

@@ -115,6 +115,15 @@ impl Pattern {
         !(self.levels.iter()).all(|level| matches!(level, Level::Exact(_)))
     }
 
+    /// The one topic that it matches, if it has no wildcards.
+    pub fn only_topic(&self) -> Option<String> {
+        let levels = self.levels.iter().map(|level| match level {
+            Level::Exact(level) => Some(&**level),
+            _ => None,
+        });
+        Some(levels.collect::<Option<Vec<_>>>()?.join("/"))
+    }
+
     /// Whether it matches a valid name. A [`Matcher`] does this for many patterns at once.
     pub fn matches(&self, name: &str) -> bool {
         let levels = name.split('/').map(|level| Level::Exact(level.into()));

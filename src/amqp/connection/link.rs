@@ -144,6 +144,13 @@ impl Connection {
         self.send_attach(id, attach, Some(key));
     }
 
+    /// Has events name a requested link by `key` although its answer is yet to be given.
+    pub fn defer(&mut self, id: LinkId, key: usize) {
+        if let Some((link, ..)) = self.open_link(id) {
+            link.key = Some(key);
+        }
+    }
+
     /// Answers [`Event::AttachRequested`] with a refusal. No event names the link again.
     pub fn refuse(&mut self, id: LinkId, error: Condition) {
         self.send_attach(id, Attach::default(), None);

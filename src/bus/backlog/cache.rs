@@ -29,10 +29,29 @@ pub(super) struct Cache {
 
 impl Cache {
     pub fn admit(&mut self, key: usize, page: &mut Page) {
+        self.make_youngest(key, page);
+        self.bytes += page.cost();
+    }
+
+    fn make_youngest(&mut self, key: usize, page: &mut Page) {
         self.turn += 1;
         page.residence = Residence::Cached(self.turn);
         self.by_age.insert(self.turn, key);
-        self.bytes += page.cost();
+    }
+
+    /// Keeps a page that is in memory from being evicted.
+    pub fn spare(&mut self, page: &mut Page) {
+        match std::mem::replace(&mut page.residence, Residence::Spared) {
+            Residence::Cached(turn) => _ = self.by_age.remove(&turn),
+            Residence::Evicting => self.evicting_bytes -= page.cost(),
+            _ => {}
+        }
+    }
+
+    pub fn stop_sparing(&mut self, key: usize, page: &mut Page) {
+        if page.residence == Residence::Spared {
+            self.make_youngest(key, page);
+        }
     }
 
     #[inline]
@@ -112,7 +131,7 @@ impl Backlog {
         false
     }
 
-    pub fn load_later(&mut self, key: usize) {
+    pub(super) fn load_later(&mut self, key: usize) {
         let page = &mut self.pages[key];
         if page.residence == Residence::OnDisk {
             page.residence = Residence::Loading;
@@ -163,6 +182,7 @@ impl Backlog {
             }
             queues.push(page.queue);
         }
+        self.end_waits(&mut queues);
         Ok(queues)
     }
 }

@@ -102,7 +102,7 @@ impl Backlog {
             let stored = wanted & page.live & !page.leaving;
             let sparse = spill
                 && page.in_memory()
-                && page.logged > SPARSE_BYTES.max(page.bytes * SPARSE_RATIO);
+                && page.logged > SPARSE_BYTES.max(page.own_bytes() * SPARSE_RATIO);
             let afresh = sparse || stored == 0 || page.logged == 0;
             let mut logged = if afresh { 0 } else { page.logged };
             if afresh && page.logged > 0 {
@@ -158,18 +158,25 @@ impl Backlog {
         for entry in slots(live).filter_map(|slot| log.entries[slot].as_ref()) {
             page.bytes += entry.weight();
             expires = expires.min(entry.expires);
+            if let Some(share) = entry.share() {
+                page.has_shares = true;
+                page.note_share(share);
+            }
         }
         (page.live, page.ready, page.persistent, page.stored) = (live, live, live, live);
         (page.logged, page.written, page.was_evicted) = (log.len, true, true);
         page.failures = log.failures;
         slots(log.out & live).for_each(|slot| _ = page.count_failure(slot));
         shelf.bytes += page.bytes;
-        self.bytes += page.bytes;
-        let start = page.start();
+        self.bytes += page.own_bytes();
+        let (start, in_vault) = (page.start(), page.is_in_vault());
+        if in_vault {
+            page.ready = 0;
+        }
         let key = self.insert_page(shelf, page);
         if live == 0 {
             self.drop_page(shelf, key);
-        } else if log.lane.band().is_some() {
+        } else if log.lane.band().is_some() && !in_vault {
             shelf.ready.insert(start, key);
             self.wake(key, expires);
         }

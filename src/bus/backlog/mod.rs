@@ -4,10 +4,12 @@
 //! store, and all but a few bit masks of it can leave memory.
 
 mod cache;
+mod entry;
 mod journal;
 mod page;
 pub mod record;
 mod shelf;
+mod vault;
 
 use std::collections::BTreeSet;
 
@@ -15,10 +17,12 @@ use slab::Slab;
 
 use super::{Millis, NEVER};
 use cache::Cache;
+pub use entry::{Content, Entry, Label, Share};
 use journal::Journal;
-pub use page::{BANDS, Entry, Lane, Position};
+pub use page::{BANDS, Lane, Position};
 use page::{Page, SLOT_COST, SLOTS, slots};
 pub use shelf::Shelf;
+use vault::Vault;
 
 /// The least time between two searches of a page for expired messages. One that has to be read
 /// back waits for its last expiry, up to the longer pause.
@@ -44,12 +48,13 @@ pub struct Candidate {
 pub struct Backlog {
     pages: Slab<Page>,
     next_number: u64,
-    /// The weight of all messages.
+    /// The weight of all messages, with those in the vault counted once.
     pub bytes: u64,
     wake_ups: BTreeSet<(Millis, usize)>,
     on_disk: bool,
     cache: Cache,
     journal: Journal,
+    vault: Vault,
 }
 
 impl Backlog {
@@ -68,20 +73,23 @@ impl Backlog {
     /// Adds a message at the end of a lane. Nobody sees it until it is [made ready](Self::show).
     #[inline]
     pub fn push(&mut self, shelf: &mut Shelf, lane: Lane, entry: Entry) -> Ticket {
+        let share = entry.share();
+        let takes = |page: &Page| page.has_room() && page.has_shares == share.is_some();
         let key = match shelf.last_page(lane) {
-            Some(key) if self.pages[key].has_room() => key,
+            Some(key) if takes(&self.pages[key]) => key,
             _ => self.start_page(shelf, lane),
         };
         let page = &mut self.pages[key];
         let (slot, weight) = (page.entries.len(), entry.weight());
         let (persistent, expires) = (entry.persistent && self.on_disk, entry.expires);
         page.entries.push(Some(entry));
+        page.has_shares = share.is_some();
         page.live |= 1 << slot;
         page.bytes += weight;
         page.added += weight;
         shelf.bytes += weight;
-        self.bytes += weight;
-        self.cache.bytes += weight;
+        self.bytes += page.own_part(weight);
+        self.cache.bytes += page.own_part(weight);
         let ticket = Ticket {
             position: page.start().plus(slot),
             page: key as u32,
@@ -91,8 +99,12 @@ impl Backlog {
             page.persistent |= 1 << slot;
             self.journal.mark(key, page);
         }
-        if expires < page.wake_at && lane.band().is_some() {
+        if expires < page.wake_at && lane.band().is_some() && !page.is_in_vault() {
             self.wake(key, expires);
+        }
+        if let Some(share) = share {
+            self.pages[key].note_share(share);
+            self.hold(share);
         }
         ticket
     }
@@ -129,7 +141,8 @@ impl Backlog {
             shelf.last[band].take_if(|last| *last == key);
         }
         shelf.bytes -= page.bytes;
-        self.bytes -= page.bytes;
+        self.bytes -= page.own_bytes();
+        self.release_all(&page);
         self.cache.forget(&page);
         self.journal.forget(&page);
     }
@@ -194,12 +207,17 @@ impl Backlog {
         page.live &= !(1 << slot);
         page.bytes -= weight;
         shelf.bytes -= weight;
-        self.bytes -= weight;
+        self.bytes -= page.own_part(weight);
         page.forget_failures(slot);
         let entry = page.entries.get_mut(slot).and_then(Option::take);
         if entry.is_some() {
-            self.cache.shrink(page, weight - SLOT_COST);
+            self.cache.shrink(page, page.own_part(weight) - SLOT_COST);
         }
+        if let Some(share) = entry.as_ref().and_then(Entry::share) {
+            page.forget_share(share);
+            self.release(share);
+        }
+        let page = &mut self.pages[key];
         if page.live == 0 {
             self.drop_page(shelf, key);
         } else if page.written && page.leaving & (1 << slot) == 0 {
@@ -216,8 +234,19 @@ impl Backlog {
     /// A message and its count of failed deliveries, if it is in memory.
     #[inline]
     pub fn peek(&self, candidate: Candidate) -> Option<(&Entry, u32)> {
-        let (page, slot) = (&self.pages[candidate.page], candidate.position.slot());
-        Some((page.entries.get(slot)?.as_ref()?, page.failures_of(slot)))
+        let mut entry = self.entry(candidate)?;
+        if let Some(share) = entry.share() {
+            entry = self.shared(share)?;
+        }
+        let page = &self.pages[candidate.page];
+        Some((entry, page.failures_of(candidate.position.slot())))
+    }
+
+    /// What its own slot holds, which may be only a share, if that is in memory.
+    #[inline]
+    pub fn entry(&self, candidate: Candidate) -> Option<&Entry> {
+        let entries = &self.pages[candidate.page].entries;
+        entries.get(candidate.position.slot())?.as_ref()
     }
 
     /// The first ready message that is not behind the cursor of its band.

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
-use crate::amqp::Payload;
+use super::entry::Entry;
+use super::vault::{Holding, Tally};
 use crate::bus::{Millis, NEVER};
 
 /// One bit for each slot of a page.
@@ -14,8 +13,6 @@ pub const SLOTS: usize = Mask::BITS as usize;
 const PAGE_BYTES: u64 = 256 << 10;
 /// What a slot costs for as long as its page is in memory.
 pub const SLOT_COST: u64 = size_of::<Option<Entry>>() as u64;
-/// What a message costs beyond its encoding: its slot, and the allocator's share.
-const ENTRY_COST: u64 = 64;
 /// What a page in memory costs, with its index entries, before it holds anything.
 const PAGE_COST: u64 = 512;
 
@@ -26,33 +23,6 @@ pub fn slots(mut mask: Mask) -> impl Iterator<Item = usize> {
         mask &= mask - 1;
         Some(slot)
     })
-}
-
-/// A message as a queue keeps it.
-#[derive(Debug)]
-pub struct Entry {
-    pub head: Box<[u8]>,
-    // Boxed, since most messages have none and there are millions of slots.
-    pub tail: Option<Box<Bytes>>,
-    pub expires: Millis,
-    pub persistent: bool,
-    pub grouped: bool,
-}
-
-impl Entry {
-    #[inline]
-    pub fn payload(&self) -> Payload<'_> {
-        Payload {
-            head: &self.head,
-            tail: self.tail.as_deref(),
-        }
-    }
-
-    /// What the message counts for against the byte limits.
-    #[inline]
-    pub fn weight(&self) -> u64 {
-        self.payload().len() as u64 + ENTRY_COST
-    }
 }
 
 /// A first-in, first-out part of a queue: a priority band, or the messages that wait for a time.
@@ -117,6 +87,8 @@ impl Position {
 pub enum Residence {
     /// In memory, since this turn of the cache.
     Cached(u64),
+    /// In memory until a page of the vault has joined it.
+    Spared,
     /// In memory until the store has them all.
     Evicting,
     OnDisk,
@@ -159,6 +131,11 @@ pub struct Page {
     pub was_evicted: bool,
     /// Whether the store may have a log for it.
     pub written: bool,
+    /// Whether its entries are shares in the vault. All are, or none.
+    pub has_shares: bool,
+    pub holdings: Vec<Holding>,
+    /// In the vault, one for each slot.
+    pub tallies: Vec<Tally>,
 }
 
 impl Page {
@@ -184,6 +161,9 @@ impl Page {
             dirty: false,
             was_evicted: false,
             written: false,
+            has_shares: false,
+            holdings: Vec::new(),
+            tallies: Vec::new(),
         }
     }
 
@@ -195,7 +175,7 @@ impl Page {
 
     #[inline]
     pub fn in_memory(&self) -> bool {
-        matches!(self.residence, Residence::Cached(_) | Residence::Evicting)
+        !matches!(self.residence, Residence::OnDisk | Residence::Loading)
     }
 
     #[inline]
@@ -206,10 +186,29 @@ impl Page {
             && self.added < PAGE_BYTES
     }
 
+    #[inline]
+    pub fn is_in_vault(&self) -> bool {
+        self.queue_name.is_empty()
+    }
+
+    /// What a message of this weight takes here, apart from what the vault has of it.
+    #[inline]
+    pub fn own_part(&self, weight: u64) -> u64 {
+        if self.has_shares { SLOT_COST } else { weight }
+    }
+
+    /// The same for all its live messages.
+    pub fn own_bytes(&self) -> u64 {
+        match self.has_shares {
+            true => u64::from(self.live.count_ones()) * SLOT_COST,
+            false => self.bytes,
+        }
+    }
+
     /// The memory that eviction would free.
     pub fn cost(&self) -> u64 {
         let spent_slots = self.entries.len() as u64 - u64::from(self.live.count_ones());
-        PAGE_COST + self.bytes + spent_slots * SLOT_COST
+        PAGE_COST + self.own_bytes() + spent_slots * SLOT_COST
     }
 
     /// Counts a failed delivery, and says how many there have been.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::envelope::queue_name;
 use super::queue::TEMPORARY_PREFIX;
+use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{Attach, Condition, Role, TargetOrCoordinator, condition};
 use crate::bus::users::{Action, Rights};
@@ -50,16 +50,18 @@ impl Broker {
     pub(super) fn authorize_send(
         &self,
         peer: PeerId,
-        queue: Option<usize>,
+        route: Option<&Route>,
         sections: &Sections,
     ) -> Result<(), Condition> {
         let Some(rights) = &self.peers[peer].rights else {
             return Ok(());
         };
-        match queue.map(|key| &self.queues[key]) {
-            Some(queue) if queue.temporary => check_queue(rights, Action::Send, &queue.shelf.name),
+        match route {
+            Some(&Route::Queue(key)) if self.queues[key].temporary => {
+                check_queue(rights, Action::Send, &self.queues[key].shelf.name)
+            }
             Some(_) => Ok(()),
-            None => check_queue(rights, Action::Send, queue_name(sections)?),
+            None => check_queue(rights, Action::Send, sections.to().unwrap_or_default()),
         }
     }
 }

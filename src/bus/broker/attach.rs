@@ -4,11 +4,17 @@ use std::collections::HashMap;
 
 use slab::Slab;
 
+use super::durability::Answer;
 use super::link::{Consumer, Kind, Link, Producer, Standing};
+use super::peer::SHARED_SUBS;
+use super::recall::Recall;
+use super::subscribe::is_no_local;
+use super::subscription::temporary_root;
+use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{
-    Attach, Condition, Coordinator, Fields, LinkId, Role, SEND_SETTLED, SEND_UNSETTLED, Source,
-    Symbols, Target, TargetOrCoordinator, Value, code, condition,
+    Attach, Condition, Coordinator, Fields, LinkId, Role, SEND_MIXED, SEND_SETTLED, SEND_UNSETTLED,
+    Source, Symbols, Target, TargetOrCoordinator, Value, code, condition,
 };
 use crate::selector::Selector;
 
@@ -19,24 +25,36 @@ const COORDINATOR_CAPABILITIES: [&str; 3] = [
     "amqp:multi-ssns-per-txn",
 ];
 
-/// What a source or a target says about the queue it means.
+/// What a source or a target says about the destination it means.
 struct Node<'a> {
     address: Option<&'a str>,
     dynamic: bool,
     capabilities: &'a Symbols,
 }
 
-pub(super) fn no_topics() -> Condition {
-    Condition::new(
-        condition::NOT_IMPLEMENTED,
-        "this bus has queues, but no topics",
-    )
+/// The destination that a link has.
+enum Place {
+    Queue(usize),
+    /// A name or pattern that is yet to be checked.
+    Topic(String),
+}
+
+pub(super) fn invalid(cause: impl Into<String>) -> Condition {
+    Condition::new(condition::INVALID_FIELD, cause)
+}
+
+fn no_destination() -> Condition {
+    Condition::new(condition::NOT_FOUND, "the link names no queue or topic")
 }
 
 /// Those of a terminus's capabilities that the bus acts on.
-fn honoured(capabilities: &Symbols) -> Symbols {
-    let known = |name: &&String| ["queue", "temporary-queue", "exclusive"].contains(&name.as_str());
-    Symbols(capabilities.0.iter().filter(known).cloned().collect())
+fn honoured(capabilities: &Symbols, on_topic: bool) -> Symbols {
+    let known: &[&str] = match on_topic {
+        true => &["topic", "temporary-topic", "exclusive", "shared", "global"],
+        false => &["queue", "temporary-queue", "exclusive"],
+    };
+    let is_known = |name: &&String| known.contains(&name.as_str());
+    Symbols(capabilities.0.iter().filter(is_known).cloned().collect())
 }
 
 /// The selector among a source's filters, and the filter that it came from.
@@ -45,7 +63,6 @@ fn selector_of(filters: &Fields) -> Result<(Option<Selector>, Fields), Condition
         let Some((code::SELECTOR_FILTER, text)) = filter.as_described() else {
             continue;
         };
-        let invalid = |cause: &str| Condition::new(condition::INVALID_FIELD, cause);
         let text = text
             .as_str()
             .ok_or_else(|| invalid("a selector must be a string"))?;
@@ -73,6 +90,7 @@ impl Broker {
             (Role::Receiver, Some(source), _) => {
                 self.new_consumer(peer, key, attach, source, &mut answer)
             }
+            (Role::Receiver, None, _) => self.look_up_subscription(peer, attach, &mut answer),
             (Role::Sender, _, Some(TargetOrCoordinator::Target(target))) => {
                 self.new_producer(key, attach, target, &mut answer)
             }
@@ -83,33 +101,68 @@ impl Broker {
                 }));
                 Ok(Kind::Coordinator)
             }
-            _ => Err(Condition::new(
-                condition::NOT_FOUND,
-                "the link names no queue",
-            )),
+            _ => Err(no_destination()),
         };
         let kind = match kind {
             Ok(kind) => kind,
-            Err(cause) => return self.peers[peer].connection.refuse(id, cause),
+            Err(cause) => {
+                self.abandon_temporary_topic(key);
+                return self.peers[peer].connection.refuse(id, cause);
+            }
         };
-        self.peers[peer].connection.accept(id, answer, key);
+        if attach.desired_capabilities.contains(SHARED_SUBS) {
+            answer.offered_capabilities = [SHARED_SUBS].into();
+        }
+        let address = match (attach.role, &answer.source, &answer.target) {
+            (Role::Receiver, Some(source), _) => source.address.as_deref(),
+            (Role::Sender, _, Some(TargetOrCoordinator::Target(it))) => it.address.as_deref(),
+            _ => None,
+        };
+        let temporary_topic = address.and_then(|it| self.join_temporary_topic(key, it));
         self.peers[peer].links.insert(key);
-        self.links.insert(Link { peer, id, kind });
+        self.links.insert(Link {
+            peer,
+            id,
+            kind,
+            temporary_topic,
+        });
+        let mut waits = false;
         match &self.links[key].kind {
-            Kind::Consumer(consumer) => self.elect_exclusive(consumer.queue),
+            Kind::Consumer(consumer) => {
+                waits = consumer.standing == Standing::Unanswered;
+                self.elect_exclusive(consumer.queue);
+            }
             Kind::Producer(_) => self.review_credit_later(key),
-            _ => self.credit_coordinator(key),
+            _ => {}
+        }
+        let connection = &mut self.peers[peer].connection;
+        if waits {
+            connection.defer(id, key);
+            let (link, attach) = (id, Box::new(answer));
+            return self.say_when_stored(Answer::Attach {
+                peer,
+                link,
+                key,
+                attach,
+            });
+        }
+        connection.accept(id, answer, key);
+        if matches!(self.links[key].kind, Kind::Coordinator) {
+            self.credit_coordinator(key);
         }
     }
 
-    fn queue_of_node(&mut self, link: usize, node: &Node) -> Result<Option<usize>, Condition> {
-        if node.capabilities.contains("topic") || node.capabilities.contains("temporary-topic") {
-            return Err(no_topics());
-        }
-        if node.dynamic {
-            return Ok(Some(self.create_temporary_queue(link)));
-        }
-        node.address.map(|name| self.resolve(name)).transpose()
+    fn place_of(&mut self, link: usize, node: &Node) -> Result<Option<Place>, Condition> {
+        let on_topic = node.capabilities.contains("topic")
+            || node.capabilities.contains("temporary-topic")
+            || node.address.and_then(temporary_root).is_some();
+        Ok(match (node.dynamic, on_topic, node.address) {
+            (true, true, _) => Some(Place::Topic(self.create_temporary_topic(link))),
+            (true, false, _) => Some(Place::Queue(self.create_temporary_queue(link))),
+            (_, true, Some(address)) => Some(Place::Topic(address.into())),
+            (_, false, Some(name)) => Some(Place::Queue(self.resolve(name)?)),
+            (.., None) => None,
+        })
     }
 
     fn new_producer(
@@ -124,14 +177,23 @@ impl Broker {
             dynamic: target.dynamic,
             capabilities: &target.capabilities,
         };
-        let queue = self.queue_of_node(key, &node)?;
-        let address = queue.map(|queue| {
-            self.queues[queue].producers.insert(key);
-            self.queues[queue].shelf.name.to_string()
-        });
+        let (route, address) = match self.place_of(key, &node)? {
+            Some(Place::Queue(queue)) => {
+                self.queues[queue].producers.insert(key);
+                let name = self.queues[queue].shelf.name.to_string();
+                (Some(Route::Queue(queue)), Some(name))
+            }
+            Some(Place::Topic(name)) => {
+                let topic = self.valid_topic(&name)?;
+                self.topics.producers.insert(key);
+                (Some(Route::Topic(topic)), Some(name))
+            }
+            None => (None, None),
+        };
+        let on_topic = matches!(route, Some(Route::Topic(_)));
         answer.target = Some(TargetOrCoordinator::Target(Target {
             address,
-            capabilities: honoured(&target.capabilities),
+            capabilities: honoured(&target.capabilities, on_topic),
             ..target.clone()
         }));
         let when_full = attach
@@ -139,9 +201,10 @@ impl Broker {
             .get("ferrymq:when-full")
             .and_then(Value::as_str);
         Ok(Kind::Producer(Producer {
-            queue,
-            // Credit is for one queue, so a link to all of them cannot be made to wait.
-            fails_when_full: when_full == Some("fail") || queue.is_none(),
+            // Credit is for one destination, so a link to all of them cannot be made to wait.
+            fails_when_full: when_full == Some("fail") || route.is_none(),
+            route,
+            may_send_direct: attach.snd_settle_mode != Some(SEND_UNSETTLED),
             has_tokens: attach.properties.get("ferrymq:tokens") == Some(&Value::Bool(true)),
             ..Producer::default()
         }))
@@ -155,46 +218,69 @@ impl Broker {
         source: &Source,
         answer: &mut Attach,
     ) -> Result<Kind, Condition> {
-        let (selector, filter) = selector_of(&source.filter)?;
+        let (mut selector, mut filter) = selector_of(&source.filter)?;
         let node = Node {
             address: source.address.as_deref(),
             dynamic: source.dynamic,
             capabilities: &source.capabilities,
         };
-        let queue_key = self.queue_of_node(key, &node)?;
-        let queue_key = queue_key
-            .ok_or_else(|| Condition::new(condition::NOT_FOUND, "the link names no queue"))?;
-        let queue = &mut self.queues[queue_key];
-        let owner = queue.owner.and_then(|owner| self.links.get(owner));
-        if owner.is_some_and(|owner| owner.peer != peer) {
-            let cause = "only the connection that made a temporary queue may receive from it";
-            return Err(Condition::new(condition::RESOURCE_LOCKED, cause));
+        let recall = Recall::asked_for(&attach.properties)?;
+        if node.dynamic && recall.is_some() {
+            let cause = "a temporary destination has no cache, and cannot be replayed";
+            return Err(Condition::new(condition::PRECONDITION_FAILED, cause));
         }
+        let place = self.place_of(key, &node)?.ok_or_else(no_destination)?;
+        let on_topic = matches!(place, Place::Topic(_));
+        let (queue_key, address) = match place {
+            Place::Topic(address) => {
+                let no_local = source.filter.0.iter().filter(|(_, it)| is_no_local(it));
+                filter.0.extend(no_local.cloned());
+                let selector = selector.take();
+                (
+                    self.subscribe(peer, attach, source, &address, selector, recall)?,
+                    address,
+                )
+            }
+            Place::Queue(queue) => {
+                let owner = self.queues[queue].owner.and_then(|it| self.links.get(it));
+                if owner.is_some_and(|owner| owner.peer != peer) {
+                    let cause =
+                        "only the connection that made a temporary queue may receive from it";
+                    return Err(Condition::new(condition::RESOURCE_LOCKED, cause));
+                }
+                let address = self.queues[queue].shelf.name.to_string();
+                match recall {
+                    Some(recall) => (self.follow(queue, recall, selector.take())?, address),
+                    None => (queue, address),
+                }
+            }
+        };
+        let queue = &mut self.queues[queue_key];
         queue.consumers.push(key);
-        let browses = source
-            .distribution_mode
-            .as_ref()
-            .is_some_and(|mode| mode.0 == "copy");
-        let presettled = attach.snd_settle_mode == Some(SEND_SETTLED)
-            || (browses && attach.snd_settle_mode != Some(SEND_UNSETTLED));
-        answer.snd_settle_mode = Some(if presettled {
-            SEND_SETTLED
-        } else {
-            SEND_UNSETTLED
-        });
+        let subscribes = queue.subscription.is_some();
+        let copies = (source.distribution_mode.as_ref()).is_some_and(|mode| mode.0 == "copy");
+        let browses = copies && !subscribes;
+        let mode = match attach.snd_settle_mode {
+            Some(mode @ (SEND_SETTLED | SEND_UNSETTLED)) => mode,
+            _ if browses => SEND_SETTLED,
+            _ if on_topic => SEND_MIXED,
+            _ => SEND_UNSETTLED,
+        };
+        answer.snd_settle_mode = Some(mode);
         answer.rcv_settle_mode = attach.rcv_settle_mode;
         answer.source = Some(Source {
-            address: Some(queue.shelf.name.to_string()),
-            distribution_mode: Some(if browses { "copy" } else { "move" }.into()),
+            address: Some(address),
+            distribution_mode: Some(if copies || subscribes { "copy" } else { "move" }.into()),
             filter,
-            capabilities: honoured(&source.capabilities),
+            capabilities: honoured(&source.capabilities, on_topic),
             ..source.clone()
         });
         Ok(Kind::Consumer(Box::new(Consumer {
             queue: queue_key,
             selector,
             browses,
-            presettled,
+            presettled: mode == SEND_SETTLED,
+            presettles_direct: mode != SEND_UNSETTLED,
             exclusive: source.capabilities.contains("exclusive"),
             default_outcome: source.default_outcome.clone(),
             max_message_size: attach
@@ -204,7 +290,11 @@ impl Broker {
             cursor: Default::default(),
             barred: HashMap::new(),
             unsettled: Slab::new(),
-            standing: Standing::Sated,
+            // A client that is told of a durable subscription may rely on it.
+            standing: match subscribes && !queue.temporary {
+                true => Standing::Unanswered,
+                false => Standing::Sated,
+            },
             may_drain: false,
         })))
     }

@@ -1,7 +1,12 @@
 //! Back-pressure: turning room, in bytes, into credit, in messages.
 
+use std::collections::BTreeSet;
+
 use super::Broker;
-use super::link::Producer;
+use super::link::{Pace, Producer};
+use super::publish::Publication;
+use super::subscription::Feed;
+use super::transaction::Route;
 use crate::amqp::{Condition, condition};
 
 const MAX_CREDIT: u64 = 4096;
@@ -18,6 +23,16 @@ impl Producer {
     pub fn weigh(&mut self, weight: u64) {
         self.typical_weight = weight.max(self.typical_weight - self.typical_weight / 64);
     }
+}
+
+#[inline]
+fn is_past((used, limit): (u64, u64), strictly: bool) -> bool {
+    used >= limit.saturating_add(if strictly { 0 } else { OVERSHOOT_BYTES })
+}
+
+#[cold]
+fn full(cause: String) -> Condition {
+    Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause)
 }
 
 impl Broker {
@@ -38,47 +53,100 @@ impl Broker {
     #[inline]
     pub(super) fn check_room(&self, queue: usize, strictly: bool) -> Result<(), Condition> {
         let queue = &self.queues[queue];
-        let past = |(used, limit): (u64, u64), strictly: bool| {
-            used >= limit.saturating_add(if strictly { 0 } else { OVERSHOOT_BYTES })
-        };
-        let [all, memory] = self.bus_levels();
-        let (name, limit) = (&queue.shelf.name, queue.policy.max_bytes);
-        let cause = if past((queue.shelf.bytes, limit), strictly) {
-            format!("the queue {name:?} is full: its limit is {limit} bytes")
+        let limit = queue.policy.max_bytes;
+        if is_past((queue.shelf.bytes, limit), strictly) {
+            let title = queue.title();
+            Err(full(format!("{title} is full: its limit is {limit} bytes")))
         } else if queue.shelf.is_empty() {
-            return Ok(());
-        } else if past(all, strictly) {
-            format!("the bus is full: its limit is {} bytes", all.1)
-        } else if past(memory, strictly && self.durability.is_troubled()) {
-            "the bus is full: its disk is not taking messages as fast as they come".into()
+            Ok(())
         } else {
-            return Ok(());
-        };
-        Err(Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause))
+            self.check_bus_room(strictly)
+        }
+    }
+
+    #[inline]
+    fn check_bus_room(&self, strictly: bool) -> Result<(), Condition> {
+        let [all, memory] = self.bus_levels();
+        if is_past(all, strictly) {
+            Err(full(format!(
+                "the bus is full: its limit is {} bytes",
+                all.1
+            )))
+        } else if is_past(memory, strictly && self.durability.is_troubled()) {
+            let cause = "the bus is full: its disk is not taking messages as fast as they come";
+            Err(full(cause.into()))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The same for a message to a topic, which all its subscriptions get or none.
+    pub(super) fn check_room_for(
+        &self,
+        publication: &Publication,
+        strictly: bool,
+    ) -> Result<(), Condition> {
+        if self.logbooks[publication.logbook].keeping.retains() {
+            self.check_bus_room(strictly)?;
+        }
+        (publication.audience.iter()).try_for_each(|&key| self.check_room(key, strictly))
+    }
+
+    /// The least room in some queues, and whether all are empty.
+    fn room_in(&self, queues: impl Iterator<Item = usize>) -> (u64, bool) {
+        queues.fold((u64::MAX, true), |(room, empty), key| {
+            let queue = &self.queues[key];
+            (room.min(queue.room()), empty && queue.shelf.is_empty())
+        })
+    }
+
+    fn room_on_topic(&mut self, topic: &str) -> (u64, bool) {
+        let mut audience = std::mem::take(&mut self.topics.audience);
+        audience.clear();
+        self.topics.matcher_for(topic).find(topic, &mut audience);
+        let (room, empty) = self.room_in(audience.iter().copied());
+        self.topics.audience = audience;
+        let logbook = self.logbooks.find(topic, true);
+        let retains = logbook.is_some_and(|key| self.logbooks[key].keeping.retains());
+        (room, empty && !retains)
     }
 
     /// The credit that a producer should have.
-    fn window(&self, producer: &Producer) -> u32 {
+    fn window(&mut self, key: usize) -> Option<u32> {
+        let producer = self.links[key].producer()?;
+        let weight = match producer.typical_weight {
+            0 => ASSUMED_WEIGHT,
+            weight => weight,
+        };
+        let (fails_when_full, mut least) = (producer.fails_when_full, 0);
+        let ((room, empty), sharers) = match (&producer.route, &producer.pace) {
+            (Some(Route::Queue(key)), _) => {
+                let (key, queue) = (*key, &self.queues[*key]);
+                let queues = queue.followers.iter().copied().chain([key]);
+                (self.room_in(queues), queue.producers.len())
+            }
+            (_, Pace::Direct) if producer.route.is_some() => return Some(MAX_CREDIT as u32),
+            (Some(Route::Topic(_)), Pace::Topic(topic)) | (Some(Route::Topic(topic)), _) => {
+                let topic = topic.clone();
+                least =
+                    u64::from(producer.may_send_direct && matches!(producer.pace, Pace::Unknown));
+                (self.room_on_topic(&topic), self.topics.producers.len())
+            }
+            (None, _) => ((0, false), 1),
+        };
         let [all, memory] = self
             .bus_levels()
             .map(|(used, limit)| limit.saturating_sub(used));
-        let queue = producer.queue.map(|queue| &self.queues[queue]);
-        let unblockable = u64::from(queue.is_some_and(|queue| queue.shelf.is_empty()));
-        let room = match queue {
-            Some(queue) if !producer.fails_when_full => {
-                queue.room().min(all.min(memory).max(unblockable))
-            }
-            _ => memory
+        let unblockable = u64::from(empty);
+        let room = if fails_when_full {
+            memory
                 .max(unblockable)
-                .max(self.durability.is_troubled().into()),
-        };
-        let sharers = queue.map_or(1, |queue| queue.producers.len() as u64);
-        let weight = if producer.typical_weight == 0 {
-            ASSUMED_WEIGHT
+                .max(self.durability.is_troubled().into())
         } else {
-            producer.typical_weight
+            room.min(all.min(memory).max(unblockable))
         };
-        (room / sharers / weight).clamp(room.min(1), MAX_CREDIT) as u32
+        let credit = room / sharers as u64 / weight;
+        Some(credit.clamp(room.min(1).max(least), MAX_CREDIT) as u32)
     }
 
     #[inline]
@@ -90,11 +158,21 @@ impl Broker {
         }
     }
 
-    pub(super) fn review_credit_of(&mut self, queue: usize) {
-        let producers = self.queues[queue].producers.clone();
-        producers
-            .into_iter()
-            .for_each(|key| self.review_credit_later(key));
+    /// Looks again at the producers that may fill a queue or subscription.
+    pub(super) fn review_credit_of(&mut self, key: usize) {
+        let queue = &self.queues[key];
+        let producers = match queue.subscription.as_ref().map(|it| &it.feed) {
+            Some(Feed::Topics(_)) => &self.topics.producers,
+            Some(Feed::Queue(followed)) => &self.queues[*followed].producers,
+            None => &queue.producers,
+        };
+        self.review_credit_of_all(producers.clone());
+    }
+
+    pub(super) fn review_credit_of_all(&mut self, producers: BTreeSet<usize>) {
+        for key in producers {
+            self.review_credit_later(key);
+        }
     }
 
     /// Changes credit only when it is off by half, so that one flow serves many messages. A
@@ -102,11 +180,10 @@ impl Broker {
     pub(super) fn review_credit(&mut self) {
         let mut keys = std::mem::take(&mut self.uncredited);
         keys.retain(|&key| {
-            let link = &self.links[key];
-            let super::link::Kind::Producer(producer) = &link.kind else {
+            let Some(wanted) = self.window(key) else {
                 return false;
             };
-            let wanted = self.window(producer);
+            let link = &self.links[key];
             let held = self.peers[link.peer].connection.credit(link.id);
             if wanted != held
                 && (held <= wanted / 2 || held > 2 * wanted)

@@ -1,17 +1,22 @@
 //! Handing messages to consumers, one each in turn.
 
-use super::envelope::{group_of, sections_of, with_failures};
+use super::envelope::{group_of, rewritten, sections_of};
 use super::link::{Consumer, Held, Kind, Standing};
 use super::{Broker, WORK_PER_RUN};
 use crate::amqp::{Condition, Outcome, Transmission, condition};
 use crate::bus::backlog::{Candidate, Entry, Position};
 use crate::selector::Selector;
 
+/// Stands for a direct message on a link that settles each delivery. No outcome applies to it.
+const DIRECT_TOKEN: u64 = u64::MAX;
+
 /// What came of a consumer's turn.
 enum Turn {
     Served,
     Stands(Standing),
     Expired(Candidate),
+    /// An old message turned out not to be for this subscription.
+    Unwanted(Candidate),
     TooLarge(u64),
 }
 
@@ -27,11 +32,22 @@ impl Consumer {
 }
 
 impl Broker {
+    /// Lets a consumer whose attach has been answered have messages.
+    pub(super) fn start_serving(&mut self, key: usize) {
+        if let Some(consumer) = self.links[key].consumer() {
+            consumer.standing = Standing::Sated;
+            self.on_flow(key);
+        }
+    }
+
     /// Puts a consumer that may have credit in line.
     pub(super) fn on_flow(&mut self, key: usize) {
         let Some(consumer) = self.links[key].consumer() else {
             return self.review_credit_later(key);
         };
+        if consumer.standing == Standing::Unanswered {
+            return;
+        }
         let queue_key = consumer.queue;
         let queue = &mut self.queues[queue_key];
         let before = std::mem::replace(&mut consumer.standing, Standing::Waiting);
@@ -55,7 +71,7 @@ impl Broker {
         // Those that were passed over are kept at the front of the line.
         let mut place = 0;
         let mut misfits = Vec::new();
-        while self.queues[queue_key].shelf.has_ready()
+        while self.queues[queue_key].has_ready()
             && let Some(&key) = self.queues[queue_key].line.get(place)
         {
             let turn = self.take_turn(key, &mut budget);
@@ -67,10 +83,15 @@ impl Broker {
                     line.push_back(key);
                 }
                 Turn::Expired(candidate) => self.expire(queue_key, candidate),
+                Turn::Unwanted(candidate) => {
+                    let shelf = &mut self.queues[queue_key].shelf;
+                    let ticket = self.backlog.take(shelf, candidate);
+                    self.backlog.remove(shelf, ticket);
+                }
                 Turn::Stands(standing) => {
                     match standing {
                         Standing::Waiting | Standing::CaughtUp => place += 1,
-                        Standing::Sated | Standing::Throttled => _ = line.remove(place),
+                        _ => _ = line.remove(place),
                     }
                     if let Some(consumer) = self.links[key].consumer() {
                         consumer.standing = standing;
@@ -109,7 +130,16 @@ impl Broker {
             return Turn::Stands(Standing::Throttled);
         }
         let (candidate, entry, failures, group) = loop {
-            let Some(candidate) = consumer.cursor.peek(&self.backlog, &queue.shelf) else {
+            let next = consumer.cursor.peek(&self.backlog, &queue.shelf);
+            if let Some(subscription) = &queue.subscription
+                && !subscription.direct.is_empty()
+                && let Some(direct) = subscription.direct.first()
+                && !next.is_some_and(|next| self.backlog.precedes(next, direct.mark))
+            {
+                self.send_direct(key);
+                return Turn::Served;
+            }
+            let Some(candidate) = next else {
                 return Turn::Stands(Standing::CaughtUp);
             };
             let Some((entry, failures)) = self.backlog.peek(candidate) else {
@@ -119,19 +149,22 @@ impl Broker {
                 } else {
                     0
                 };
-                self.backlog
-                    .demand(&queue.shelf, candidate.page, read_ahead);
+                self.backlog.fetch(&queue.shelf, candidate, read_ahead);
                 return Turn::Stands(Standing::Waiting);
             };
             let position = candidate.position;
             let unseen = &mut queue.unseen[position.band()];
             *unseen = position.plus(1).max(*unseen);
-            if entry.expires <= self.now {
+            let unwanted = queue.subscription.as_ref().is_some_and(|subscription| {
+                self.backlog.entry(candidate).is_some_and(|it| it.unsifted)
+                    && !sections_of(entry).is_some_and(|it| subscription.selects(&it))
+            });
+            if unwanted || entry.expires <= self.now {
                 *budget = budget.saturating_sub(1);
-                return if *budget > 0 {
-                    Turn::Expired(candidate)
-                } else {
-                    Turn::Stands(Standing::Waiting)
+                return match *budget {
+                    0 => Turn::Stands(Standing::Waiting),
+                    _ if unwanted => Turn::Unwanted(candidate),
+                    _ => Turn::Expired(candidate),
                 };
             }
             let grouped = entry.grouped && !consumer.browses && queue.exclusive.is_none();
@@ -160,8 +193,9 @@ impl Broker {
         };
 
         let counted = (failures > 0)
-            .then(|| with_failures(entry, failures))
+            .then(|| rewritten(entry, failures, |_| {}))
             .flatten();
+        let presettled = consumer.presettled || (entry.direct && consumer.presettles_direct);
         let token = consumer.unsettled.vacant_key() as u64;
         let tag = if consumer.browses {
             candidate.position.0
@@ -171,7 +205,7 @@ impl Broker {
         .to_be_bytes();
         let transmission = Transmission {
             tag: &tag[(tag.iter().take_while(|byte| **byte == 0).count()).min(7)..],
-            token: (!consumer.presettled).then_some(token),
+            token: (!presettled).then_some(token),
             transaction: None,
             payload: counted
                 .as_ref()
@@ -184,7 +218,7 @@ impl Broker {
         if !consumer.browses {
             let ticket = self.backlog.take(&mut queue.shelf, candidate);
             let held = Held { ticket, group };
-            if consumer.presettled {
+            if presettled {
                 self.apply(held, &Outcome::Accepted, None);
             } else {
                 consumer.unsettled.insert(held);
@@ -193,10 +227,43 @@ impl Broker {
         Turn::Served
     }
 
+    /// Sends a consumer the first direct message of its subscription, unless that has to be dropped.
+    #[inline(never)]
+    fn send_direct(&mut self, key: usize) -> Option<()> {
+        let (peer, id) = (self.links[key].peer, self.links[key].id);
+        let consumer = self.links[key].consumer()?;
+        let buffer = &mut self.queues[consumer.queue].subscription.as_mut()?.direct;
+        let waiting = buffer.pop()?;
+        let (entry, number) = (&waiting.message.entry, waiting.message.number);
+        let marked = (waiting.follows_gap)
+            .then(|| rewritten(entry, 0, |given| given.broker_discard = true))
+            .flatten();
+        let payload = (marked.as_ref()).map_or(entry.payload(), |it| it.as_payload());
+        let too_large = payload.len() as u64 > consumer.max_message_size;
+        if too_large || entry.expires <= self.now {
+            if too_large || waiting.follows_gap {
+                buffer.note_gap(number);
+            }
+            return None;
+        }
+        // The top bit keeps the tag apart from those of guaranteed messages.
+        let tag = (number | 1 << 63).to_be_bytes();
+        let transmission = Transmission {
+            tag: &tag,
+            token: (!consumer.presettles_direct).then_some(DIRECT_TOKEN),
+            transaction: None,
+            payload,
+        };
+        let connection = self.peers.speak(peer)?;
+        connection.send(id, transmission);
+        self.peers[peer].unsent_with_messages = connection.unsent();
+        Some(())
+    }
+
     /// Tells the consumers that asked, and for which there is nothing, that there is nothing.
     fn finish_drains(&mut self, queue_key: usize) {
         let queue = &mut self.queues[queue_key];
-        let has_ready = queue.shelf.has_ready();
+        let has_ready = queue.has_ready();
         queue.draining.retain(|&key| {
             let link = &mut self.links[key];
             let Kind::Consumer(consumer) = &mut link.kind else {

@@ -2,13 +2,14 @@
 //!
 //! One batch is with the store at a time, and all that happens meanwhile gathers for the next.
 
+use super::identity::IDENTITY;
 use super::intake::{ACCEPTED, rejected};
 use super::transaction::{Settlement, rolled_back};
 use super::{Broker, PeerId};
-use crate::amqp::{Condition, Delivery, LinkId, Outcome, condition};
-use crate::bus::backlog::{Ticket, record};
-use crate::bus::batch::{Batch, Done, Logs};
-use crate::bus::{Millis, NEVER, tokens};
+use crate::amqp::{Attach, Condition, Delivery, LinkId, Outcome, condition};
+use crate::bus::backlog::Ticket;
+use crate::bus::batch::{Batch, Done};
+use crate::bus::{Millis, NEVER};
 use crate::error::{Error, Result};
 
 /// How long a change that nobody waits for may wait for company.
@@ -37,9 +38,11 @@ struct Writing {
 #[derive(Default)]
 struct Waiting {
     hidden: Vec<Ticket>,
+    /// The logbooks and numbers of hidden messages that are cached or retained.
+    remembered: Vec<(usize, u64)>,
     confirmations: Vec<Confirmations>,
     commits: Vec<Commit>,
-    goodbyes: Vec<Goodbye>,
+    answers: Vec<Answer>,
 }
 
 /// A run of one link's deliveries.
@@ -60,13 +63,20 @@ pub(super) struct Commit {
     pub settlements: Vec<Settlement>,
 }
 
-/// An answer that tells a client that its acknowledgements are safe.
-pub(super) enum Goodbye {
+/// An answer that tells a client that its acknowledgements, or its subscription, are safe.
+pub(super) enum Answer {
+    Attach {
+        peer: PeerId,
+        link: LinkId,
+        key: usize,
+        attach: Box<Attach>,
+    },
     Detach {
         peer: PeerId,
         link: LinkId,
         key: usize,
         closed: bool,
+        error: Option<Condition>,
     },
     Close(PeerId),
 }
@@ -77,11 +87,15 @@ impl Waiting {
     }
 
     fn is_empty(&self) -> bool {
-        !self.has_sends() && self.commits.is_empty() && self.goodbyes.is_empty()
+        !self.has_sends() && self.commits.is_empty() && self.answers.is_empty()
     }
 }
 
 impl Durability {
+    pub fn forget_if_refused(&mut self, logbook: usize, number: u64) {
+        self.waiting.remembered.push((logbook, number));
+    }
+
     #[inline]
     pub fn is_pending(&self, batch: u64) -> bool {
         batch > self.answered
@@ -94,19 +108,6 @@ impl Durability {
 }
 
 impl Broker {
-    /// Rebuilds the queues from what a store holds.
-    pub fn recover(&mut self, logs: &mut impl Logs) -> Result<()> {
-        let mut next = 0;
-        while let Some(number) = logs.next_log(next)?.filter(|log| *log != tokens::LOG) {
-            let log = record::replay(logs.read(number)?)?;
-            let queue = self.queue_named(&log.queue_name);
-            self.backlog
-                .recover(&mut self.queues[queue].shelf, number, log);
-            next = number + 1;
-        }
-        self.tokens.recover(&logs.read(tokens::LOG)?)
-    }
-
     #[inline]
     pub(super) fn show_when_stored(&mut self, queue: usize, ticket: Ticket) {
         self.durability.waiting.hidden.push(ticket);
@@ -151,32 +152,49 @@ impl Broker {
         }
     }
 
-    pub(super) fn say_when_stored(&mut self, goodbye: Goodbye) {
+    pub(super) fn say_when_stored(&mut self, answer: Answer) {
+        self.backlog.sweep();
+        let has_changes = self.has_changes();
         let state = &mut self.durability;
-        let busy =
-            self.backlog.has_changes() || state.writing.is_some() || !state.waiting.is_empty();
+        let busy = has_changes || state.writing.is_some() || !state.waiting.is_empty();
         if busy && self.stopped.is_none() {
-            state.waiting.goodbyes.push(goodbye);
+            state.waiting.answers.push(answer);
         } else {
-            self.say(goodbye, None);
+            self.say(answer, None);
         }
     }
 
-    fn say(&mut self, goodbye: Goodbye, error: Option<Condition>) {
-        match goodbye {
-            Goodbye::Close(peer) => {
+    fn say(&mut self, answer: Answer, error: Option<Condition>) {
+        match answer {
+            Answer::Attach {
+                peer,
+                link,
+                key,
+                attach,
+            } => {
+                if let Some(connection) = self.peers.speak(peer) {
+                    connection.accept(link, *attach, key);
+                }
+                match error {
+                    _ if !self.is_link(key, peer, link) => {}
+                    Some(cause) => self.end_link(key, cause),
+                    None => self.start_serving(key),
+                }
+            }
+            Answer::Close(peer) => {
                 if let Some(connection) = self.peers.speak(peer) {
                     connection.close(error);
                 }
             }
-            Goodbye::Detach {
+            Answer::Detach {
                 peer,
                 link,
                 key,
                 closed,
+                error: refusal,
             } => {
                 if let Some(connection) = self.peers.speak(peer) {
-                    connection.detach(link, closed, error);
+                    connection.detach(link, closed, refusal.or(error));
                 }
                 if self.is_link(key, peer, link) {
                     self.peers[peer].links.remove(&key);
@@ -186,8 +204,12 @@ impl Broker {
         }
     }
 
+    fn has_changes(&self) -> bool {
+        self.backlog.has_changes() || self.catalog.has_changes()
+    }
+
     pub(super) fn plan_flush(&mut self) {
-        if self.backlog.has_changes() {
+        if self.has_changes() {
             self.durability
                 .flush_at
                 .get_or_insert(self.now + FLUSH_DELAY);
@@ -221,6 +243,9 @@ impl Broker {
     pub fn take_batch(&mut self, flush: bool) -> Batch {
         let mut batch = Batch::default();
         if flush || self.write_due() <= self.now {
+            self.backlog.sweep();
+            self.catalog_logbooks();
+            self.catalog.set(IDENTITY, &self.identity.to_value());
             let state = &mut self.durability;
             let spill = state
                 .troubled_until
@@ -228,6 +253,7 @@ impl Broker {
             batch.essential = !spill && !state.waiting.has_sends();
             self.backlog.write_changes(&mut batch, spill);
             self.tokens.write_changes(&mut batch);
+            self.catalog.write_changes(&mut batch);
             state.taken += 1;
             state.flush_at = None;
             state.writing = Some(Writing {
@@ -246,6 +272,7 @@ impl Broker {
             self.durability.answered = self.durability.taken;
             self.backlog.written(done.refusal.is_none());
             self.tokens.written(done.refusal.is_none());
+            self.catalog.written(done.refusal.is_none());
             match done.refusal {
                 None => self.on_stored(writing),
                 Some(cause) => self.on_refused(writing, &cause),
@@ -285,9 +312,9 @@ impl Broker {
             self.complete(commit.settlements);
         }
         waiting
-            .goodbyes
+            .answers
             .into_iter()
-            .for_each(|goodbye| self.say(goodbye, None));
+            .for_each(|answer| self.say(answer, None));
     }
 
     /// Fails the sends of the batch, and those behind them. What needs no new space is tried once
@@ -309,6 +336,9 @@ impl Broker {
                     self.stir(queue);
                 }
             }
+            for (logbook, number) in waiting.remembered {
+                self.forget_message(logbook, number);
+            }
             waiting
                 .confirmations
                 .iter()
@@ -320,10 +350,10 @@ impl Broker {
                     self.durability.waiting.commits.push(commit);
                 }
             }
-            for goodbye in waiting.goodbyes {
+            for answer in waiting.answers {
                 match writing.essential {
-                    true => self.say(goodbye, Some(error.clone())),
-                    false => self.durability.waiting.goodbyes.push(goodbye),
+                    true => self.say(answer, Some(error.clone())),
+                    false => self.durability.waiting.answers.push(answer),
                 }
             }
         }

@@ -1,14 +1,55 @@
 //! The little that the bus reads in a message, and writes on it.
 
-use bytes::Bytes;
-
-use super::attach::no_topics;
 use super::outcome::Fate;
-use super::queue::Arrival;
-use crate::amqp::{Condition, OwnedPayload, Payload, condition};
-use crate::bus::backlog::Entry;
+use super::queue::Queue;
+use crate::amqp::{OwnedPayload, Payload};
+use crate::bus::backlog::{Content, Entry};
 use crate::bus::{Millis, NEVER};
-use crate::message::{DeadLetter, DeadLetterCause, Destination, DestinationKind, Given, Sections};
+use crate::message::{
+    Blanks, DeadLetter, DeadLetterCause, Destination, DestinationKind, Given, Reliability,
+    Sections, SystemId,
+};
+
+/// A message on its way into a queue.
+#[derive(Clone)]
+pub(super) struct Arrival {
+    pub entry: Entry,
+    pub priority: u8,
+    /// The earliest time to deliver it.
+    pub due: Millis,
+    pub blanks: Blanks,
+}
+
+impl Arrival {
+    /// Copies a message for keeping.
+    #[inline(always)]
+    pub fn new(sections: &Sections, on_topic: bool, now: Millis) -> Self {
+        let direct = on_topic && sections.reliability() == Reliability::BestEffort;
+        let (payload, blanks) = sections.with_blanks(!direct, on_topic);
+        let entry = Entry {
+            content: payload.into(),
+            label: None,
+            expires: sections.expiry(now.cast_signed()).map_or(NEVER, millis),
+            persistent: sections.durable(),
+            grouped: sections.group_id().is_some(),
+            direct,
+            unsifted: false,
+        };
+        Self {
+            entry,
+            priority: sections.priority(),
+            due: due_time(sections),
+            blanks,
+        }
+    }
+
+    #[inline]
+    pub fn fill_blanks(&mut self, id: SystemId, topic_sequence_number: u64) {
+        if let Content::Own { head, .. } = &mut self.entry.content {
+            self.blanks.fill(head, id, topic_sequence_number);
+        }
+    }
+}
 
 /// A queued message was parsed when it came, so this fails only if the store has been tampered with.
 #[inline(always)]
@@ -30,60 +71,23 @@ pub(super) fn due_time(sections: &Sections) -> Millis {
     sections.delivery_time().map_or(0, millis)
 }
 
-/// Copies a message for keeping. A large one is kept so that delivery can share its bytes.
-#[inline]
-pub(super) fn arrival(sections: &Sections, payload: Payload, now: Millis) -> Arrival {
-    let OwnedPayload { head, tail } = match payload {
-        _ if sections.has_delivery_annotations() => rewritten(sections, 0),
-        Payload { head, tail: None } if head.len() > Payload::COPY_LIMIT => OwnedPayload {
-            head: Box::default(),
-            tail: Some(Bytes::copy_from_slice(head)),
-        },
-        _ => payload.to_owned(),
-    };
-    let entry = Entry {
-        head,
-        tail: tail.map(Box::new),
-        expires: sections.expiry(now.cast_signed()).map_or(NEVER, millis),
-        persistent: sections.durable(),
-        grouped: sections.group_id().is_some(),
-    };
-    Arrival {
-        entry,
-        priority: sections.priority(),
-        due: due_time(sections),
-    }
-}
-
-fn rewritten(sections: &Sections, failures: u32) -> OwnedPayload {
-    let mut head = Vec::new();
+/// A message with its failed deliveries added to its count, and a change to what the bus gave it.
+pub(super) fn rewritten(
+    entry: &Entry,
+    failures: u32,
+    change: impl FnOnce(&mut Given),
+) -> Option<OwnedPayload> {
+    let sections = sections_of(entry)?;
+    let (mut head, mut given) = (Vec::new(), sections.given());
+    change(&mut given);
     let count = sections.delivery_count().saturating_add(failures);
-    let tail = sections.write_head(count, &Given::default(), &mut head);
-    OwnedPayload {
-        head: head.into(),
-        tail,
-    }
-}
-
-/// A message with its failed deliveries added to its delivery count.
-pub(super) fn with_failures(entry: &Entry, failures: u32) -> Option<OwnedPayload> {
-    Some(rewritten(&sections_of(entry)?, failures))
-}
-
-/// The queue that a message on a link with no address is for.
-pub(super) fn queue_name<'a>(sections: &Sections<'a>) -> Result<&'a str, Condition> {
-    use DestinationKind::{TemporaryTopic, Topic};
-    if matches!(sections.destination_kind(), Some(Topic | TemporaryTopic)) {
-        return Err(no_topics());
-    }
-    let cause = "the link has no address, and the message has no `to`";
-    sections
-        .to()
-        .ok_or_else(|| Condition::new(condition::INVALID_FIELD, cause))
+    let tail = sections.write_head(count, &given, &mut head);
+    let head = head.into();
+    Some(OwnedPayload { head, tail })
 }
 
 /// A copy of a message that says where it came from and why, and does not expire.
-pub(super) fn dead_letter(entry: &Entry, origin: &str, fate: &Fate, now: Millis) -> Entry {
+pub(super) fn dead_letter(entry: &Entry, from: &Queue, fate: &Fate, now: Millis) -> Arrival {
     let (cause, reason) = match fate {
         Fate::Expired => (DeadLetterCause::Expired, "it expired".into()),
         Fate::Rejected(reason) => (
@@ -98,28 +102,33 @@ pub(super) fn dead_letter(entry: &Entry, origin: &str, fate: &Fate, now: Millis)
         ),
     };
     let annotated = || {
+        let subscription = from.subscription.as_ref();
+        let origin = match subscription {
+            Some(subscription) => subscription.origin(&sections_of(entry)?),
+            None => Destination::new(DestinationKind::Queue, &*from.shelf.name),
+        };
         let letter = DeadLetter {
             cause,
             reason: &reason,
-            origin: &Destination::new(DestinationKind::Queue, origin).ok()?,
-            subscription: None,
+            origin: &origin.ok()?,
+            subscription: subscription.and_then(|it| Some(it.name.as_ref()?.name.as_str())),
             time: now.cast_signed(),
         };
         let mut head = Vec::new();
         let tail = sections_of(entry)?
             .write_dead_letter(&letter, &mut head)
             .ok()?;
-        Some(OwnedPayload {
-            head: head.into(),
-            tail,
-        })
+        let (head, tail) = (&head[..], tail.as_ref());
+        let sections = Sections::parse(Payload { head, tail }).ok()?;
+        Some(Arrival::new(&sections, false, now))
     };
     // A message too malformed to annotate is still kept.
-    let OwnedPayload { head, tail } = annotated().unwrap_or_else(|| entry.payload().to_owned());
-    Entry {
-        head,
-        tail: tail.map(Box::new),
-        expires: NEVER,
-        ..*entry
-    }
+    let mut letter = annotated().unwrap_or_else(|| Arrival {
+        entry: entry.with(entry.content.clone()),
+        priority: sections_of(entry).map_or(0, |sections| sections.priority()),
+        due: 0,
+        blanks: Blanks::default(),
+    });
+    (letter.entry.expires, letter.entry.direct) = (NEVER, false);
+    letter
 }

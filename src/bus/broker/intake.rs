@@ -1,17 +1,43 @@
 //! Taking in what producers send.
 
-use super::envelope::{arrival, queue_name};
-use super::link::Kind;
-use super::queue::Arrival;
+use std::sync::Arc;
+
+use super::attach::invalid;
+use super::envelope::Arrival;
+use super::link::{Kind, Pace};
+use super::subscription::temporary_root;
+use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{Condition, Delivery, DeliveryState, Outcome, condition};
 use crate::bus::tokens::Token;
-use crate::message::{Reliability, Sections};
+use crate::message::{DestinationKind, Reliability, Sections};
 
 /// When a send that was taken is confirmed.
 enum Confirm {
     Now,
     WhenStored,
+}
+
+/// What decides when a send is confirmed.
+#[derive(Clone, Copy)]
+struct Terms {
+    level: Reliability,
+    token: Option<Token>,
+    behind_earlier_send: bool,
+    fails_when_full: bool,
+}
+
+impl Confirm {
+    #[inline]
+    fn when(waits: bool) -> Self {
+        if waits { Self::WhenStored } else { Self::Now }
+    }
+}
+
+/// Whether a message on a link with no address is for a topic.
+fn is_for_topic(sections: &Sections) -> bool {
+    (sections.destination_kind()).is_some_and(DestinationKind::is_topic)
+        || sections.to().and_then(temporary_root).is_some()
 }
 
 pub(super) const ACCEPTED: DeliveryState = DeliveryState {
@@ -78,12 +104,16 @@ impl Broker {
                 format!("the message is malformed: {cause}"),
             )
         })?;
-        let arrival = arrival(sections, delivery.payload(), self.now);
         let Some(producer) = self.links[delivery.key].producer() else {
             return Ok(Confirm::Now);
         };
+        let (route, fails_when_full) = (producer.route.clone(), producer.fails_when_full);
+        let on_topic = match &route {
+            Some(route) => matches!(route, Route::Topic(_)),
+            None => is_for_topic(sections),
+        };
+        let arrival = Arrival::new(sections, on_topic, self.now);
         producer.weigh(arrival.entry.weight());
-        let (queue, fails_when_full) = (producer.queue, producer.fails_when_full);
         let behind_earlier_send = self.durability.is_pending(producer.awaited_batch);
         let has_token = producer.has_tokens && delivery.transaction.is_none();
         let token = Token::from_tag(delivery.tag.as_bytes()).filter(|_| has_token);
@@ -100,48 +130,110 @@ impl Broker {
             let cause = format!("the message's user_id is not that of the logged-in user {user:?}");
             return Err(Condition::new(condition::UNAUTHORIZED_ACCESS, cause));
         }
-        self.authorize_send(peer, queue, sections)?;
-        let queue = match queue {
-            Some(queue) => queue,
-            None => self.resolve(queue_name(sections)?)?,
+        self.authorize_send(peer, route.as_ref(), sections)?;
+        let terms = Terms {
+            level: sections.reliability(),
+            token,
+            behind_earlier_send,
+            fails_when_full,
         };
-        self.check_room(queue, fails_when_full)?;
-        if let Some(id) = &delivery.transaction {
-            return self.stage(peer, id, queue, arrival).map(|()| Confirm::Now);
+        let route = match route {
+            Some(route) => route,
+            None => self.relay(sections)?,
+        };
+        match route {
+            Route::Queue(queue) => self.take_in_queue(peer, delivery, queue, arrival, terms),
+            Route::Topic(sent_to) => {
+                let topic = self.topic_of(sent_to, sections)?;
+                self.take_in_topic(peer, delivery, topic, sections, arrival, terms)
+            }
         }
-        let level = sections.reliability();
-        Ok(self.admit(queue, arrival, level, token, behind_earlier_send))
     }
 
-    #[inline]
-    fn admit(
+    /// Where a message on a link with no address is bound.
+    fn relay(&mut self, sections: &Sections) -> Result<Route, Condition> {
+        let cause = "the link has no address, and the message has no `to`";
+        let to = sections.to().ok_or_else(|| invalid(cause))?;
+        match is_for_topic(sections) {
+            true => self.valid_topic(to).map(Route::Topic),
+            false => self.resolve(to).map(Route::Queue),
+        }
+    }
+
+    #[inline(always)]
+    fn take_in_queue(
         &mut self,
-        queue: usize,
+        peer: PeerId,
+        delivery: &Delivery,
+        key: usize,
         arrival: Arrival,
-        level: Reliability,
-        token: Option<Token>,
-        behind_earlier_send: bool,
-    ) -> Confirm {
-        let persistent =
-            self.backlog.on_disk() && arrival.entry.persistent && !self.queues[queue].temporary;
+        terms: Terms,
+    ) -> Result<Confirm, Condition> {
+        let queue = &self.queues[key];
+        self.check_room(key, terms.fails_when_full)?;
+        for &follower in &queue.followers {
+            self.check_room(follower, terms.fails_when_full)?;
+        }
+        if let Some(id) = &delivery.transaction {
+            self.stage(peer, id, Route::Queue(key), arrival)?;
+            return Ok(Confirm::Now);
+        }
+        let retained = queue.has_logbook && queue.policy.keeping.retains();
+        let lasting = retained || (arrival.entry.persistent && !queue.temporary);
+        let waits = self.must_wait(terms, lasting && self.backlog.on_disk());
+        self.enqueue(key, arrival, waits);
+        Ok(Confirm::when(waits))
+    }
+
+    #[inline(never)]
+    fn take_in_topic(
+        &mut self,
+        peer: PeerId,
+        delivery: &Delivery,
+        topic: Arc<str>,
+        sections: &Sections,
+        arrival: Arrival,
+        mut terms: Terms,
+    ) -> Result<Confirm, Condition> {
+        let direct = arrival.entry.direct;
+        let mut publication = self.address(peer, &topic, sections, direct);
+        if let Some(producer) = self.links[delivery.key].producer() {
+            producer.pace = match direct {
+                true => Pace::Direct,
+                false => Pace::Topic(topic.clone()),
+            };
+        }
+        if !direct {
+            self.check_room_for(&publication, terms.fails_when_full)?;
+        } else if arrival.due > self.now {
+            // It waits among the guaranteed messages, where there is room.
+            (publication.audience).retain(|&key| self.check_room(key, true).is_ok());
+        }
+        if let Some(id) = &delivery.transaction {
+            self.stage(peer, id, Route::Topic(topic), arrival)?;
+            return Ok(Confirm::Now);
+        }
+        terms.behind_earlier_send &= !direct;
+        let waits = self.must_wait(terms, self.is_lasting(&publication, &arrival));
+        self.publish(publication, arrival, waits);
+        Ok(Confirm::when(waits))
+    }
+
+    /// Notes a send's token, and says whether the send stands or falls with the next batch.
+    #[inline]
+    fn must_wait(&mut self, terms: Terms, lasting: bool) -> bool {
         // A store that has been refusing is not trusted to take a message later.
-        let assured = level == Reliability::AssuredPersistent || self.durability.is_troubled();
-        let waits = behind_earlier_send || (persistent && assured);
-        if let Some(token) = token {
-            if waits || persistent {
-                self.tokens.take_with_batch(token, persistent);
+        let assured =
+            terms.level == Reliability::AssuredPersistent || self.durability.is_troubled();
+        let waits = terms.behind_earlier_send || (lasting && assured);
+        if let Some(token) = terms.token {
+            if waits || lasting {
+                self.tokens.take_with_batch(token, lasting);
             }
             if !waits {
                 self.tokens.take(token);
             }
         }
-        let ticket = self.place(queue, arrival);
-        if waits {
-            self.show_when_stored(queue, ticket);
-            Confirm::WhenStored
-        } else {
-            self.show(queue, ticket);
-            Confirm::Now
-        }
+        waits
     }
 }

@@ -1,11 +1,14 @@
 //! The bus's end of each link, and what its going undoes.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use slab::Slab;
 
 use super::cursor::Cursor;
-use super::durability::Goodbye;
+use super::durability::Answer;
+use super::subscription::SubscriptionName;
+use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{Condition, Detach, LinkId, Outcome};
 use crate::bus::backlog::{Position, Ticket};
@@ -15,12 +18,16 @@ pub(super) struct Link {
     pub peer: PeerId,
     pub id: LinkId,
     pub kind: Kind,
+    /// The temporary topic that it sends to, receives from or owns.
+    pub temporary_topic: Option<Arc<str>>,
 }
 
 pub(super) enum Kind {
     Producer(Producer),
     Consumer(Box<Consumer>),
     Coordinator,
+    /// Closing it ends this durable subscription.
+    Unsubscriber(Box<SubscriptionName>),
     /// Its work is undone. It keeps its key until both ends have detached.
     Ended,
 }
@@ -28,9 +35,12 @@ pub(super) enum Kind {
 #[derive(Default)]
 pub(super) struct Producer {
     /// Without one, each message names its own.
-    pub queue: Option<usize>,
+    pub route: Option<Route>,
+    pub pace: Pace,
     pub fails_when_full: bool,
     pub has_tokens: bool,
+    /// Whether it may send settled, as direct messages are.
+    pub may_send_direct: bool,
     /// The weight of its larger recent messages, or zero before the first.
     pub typical_weight: u64,
     /// The batch that its last send waits for. Later sends must not overtake that one.
@@ -39,11 +49,25 @@ pub(super) struct Producer {
     pub under_review: bool,
 }
 
+/// Whose room decides the credit of a producer to a topic.
+#[derive(Default)]
+pub(super) enum Pace {
+    /// That of the subscriptions to its address, though its first message may yet be direct.
+    #[default]
+    Unknown,
+    /// That of the subscriptions to the topic of its last message.
+    Topic(Arc<str>),
+    /// Nobody's, since its last message was direct.
+    Direct,
+}
+
 pub(super) struct Consumer {
     pub queue: usize,
     pub selector: Option<Selector>,
     pub browses: bool,
     pub presettled: bool,
+    /// Whether direct messages are sent settled.
+    pub presettles_direct: bool,
     pub exclusive: bool,
     pub default_outcome: Option<Outcome>,
     pub max_message_size: u64,
@@ -60,6 +84,8 @@ pub(super) struct Consumer {
 /// Where a consumer stands in line for messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Standing {
+    /// Out of line, until its attach is answered.
+    Unanswered,
     /// Out of line, until it gives credit.
     Sated,
     /// Out of line, until its connection's output is taken.
@@ -116,13 +142,25 @@ impl Broker {
         } else {
             Parting::Orderly
         };
+        // By the specification, closing a link and not just detaching it destroys its terminus.
+        let closes = detach.closed && parting == Parting::Orderly;
+        let (ending, insists) = match &self.links[key].kind {
+            Kind::Unsubscriber(name) if closes => (Some((**name).clone()), true),
+            Kind::Consumer(consumer) if closes => {
+                let subscription = self.queues[consumer.queue].subscription.as_ref();
+                (subscription.and_then(|it| it.name.clone()), false)
+            }
+            _ => (None, false),
+        };
         self.retire_link(key, parting);
+        let refusal = ending.and_then(|name| self.unsubscribe(&name).err());
         let Link { peer, id, .. } = self.links[key];
-        self.say_when_stored(Goodbye::Detach {
+        self.say_when_stored(Answer::Detach {
             peer,
             link: id,
             key,
             closed: detach.closed,
+            error: refusal.filter(|_| insists),
         });
     }
 
@@ -142,7 +180,7 @@ impl Broker {
 
     fn retire_link(&mut self, key: usize, parting: Parting) {
         let queue = match std::mem::replace(&mut self.links[key].kind, Kind::Ended) {
-            Kind::Ended => None,
+            Kind::Ended | Kind::Unsubscriber(_) => None,
             Kind::Coordinator => {
                 self.abandon_transactions(key);
                 None
@@ -151,9 +189,14 @@ impl Broker {
                 if producer.under_review {
                     self.uncredited.retain(|other| *other != key);
                 }
-                producer
-                    .queue
-                    .inspect(|&queue| _ = self.queues[queue].producers.remove(&key))
+                self.topics.producers.remove(&key);
+                match producer.route {
+                    Some(Route::Queue(queue)) => {
+                        self.queues[queue].producers.remove(&key);
+                        Some(queue)
+                    }
+                    _ => None,
+                }
             }
             Kind::Consumer(consumer) => {
                 let queue = consumer.queue;
@@ -167,6 +210,9 @@ impl Broker {
             }
             self.stir(queue);
         }
+        if let Some(topic) = self.links[key].temporary_topic.take() {
+            self.leave_temporary_topic(key, &topic);
+        }
     }
 
     fn retire_consumer(&mut self, key: usize, consumer: Consumer, parting: Parting) {
@@ -179,6 +225,9 @@ impl Broker {
             self.peers[self.links[key].peer]
                 .throttled
                 .retain(|other| *other != key);
+        }
+        if self.queues[consumer.queue].consumers.is_empty() {
+            self.on_deserted(consumer.queue);
         }
         // Without a default, a client that leaves in good order has most likely only prefetched
         // what it holds. Counting that would dead-letter messages that nobody has seen.

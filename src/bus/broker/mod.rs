@@ -7,16 +7,24 @@ mod access;
 mod attach;
 mod credit;
 mod cursor;
+mod direct;
 mod dispatch;
 mod durability;
 mod envelope;
 mod groups;
+mod identity;
 mod intake;
 mod link;
+mod logbook;
 mod outcome;
 mod peer;
+mod publish;
 mod queue;
+mod recall;
+mod recovery;
 mod schedule;
+mod subscribe;
+mod subscription;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -27,16 +35,20 @@ use std::sync::Arc;
 use slab::Slab;
 
 use super::backlog::Backlog;
+use super::catalog::Catalog;
 use super::config::Config;
 use super::tokens::Tokens;
 use super::{Millis, NEVER};
 use crate::amqp::Condition;
 use durability::Durability;
+use identity::Identity;
 use link::Link;
+use logbook::Logbooks;
 use outcome::Doomed;
 pub use peer::PeerId;
 use peer::{Container, Peers};
 use queue::Queue;
+use subscription::Topics;
 
 /// How many messages one run may look at and pass over, for one queue, before others get a turn.
 const WORK_PER_RUN: usize = 16_384;
@@ -45,8 +57,9 @@ pub struct Broker {
     config: Config,
     /// Unique to this life of this bus.
     name: String,
+    identity: Identity,
     now: Millis,
-    /// Numbers temporary queues and transactions.
+    /// Numbers temporary destinations and transactions.
     last_id: u64,
     /// Until it is configured or has a client, nothing expires, since the policies may yet change.
     started: bool,
@@ -58,7 +71,10 @@ pub struct Broker {
     links: Slab<Link>,
     queues: Slab<Queue>,
     queue_keys: HashMap<Arc<str>, usize>,
+    topics: Topics,
+    logbooks: Logbooks,
     backlog: Backlog,
+    catalog: Catalog,
     tokens: Tokens,
     durability: Durability,
     /// The weight of the sends in all open transactions.
@@ -80,6 +96,7 @@ impl Broker {
         Self {
             config: Config::default(),
             name: format!("{instance:016x}"),
+            identity: Identity::new(instance),
             now: 0,
             last_id: 0,
             started: false,
@@ -89,7 +106,10 @@ impl Broker {
             links: Slab::new(),
             queues: Slab::new(),
             queue_keys: HashMap::new(),
+            topics: Topics::default(),
+            logbooks: Logbooks::default(),
             backlog: Backlog::new(on_disk),
+            catalog: Catalog::default(),
             tokens: Tokens::default(),
             durability: Durability::default(),
             staged_bytes: 0,
@@ -110,13 +130,13 @@ impl Broker {
         (self.config, self.started) = (config, true);
         let keys: Vec<usize> = self.queues.iter().map(|(key, _)| key).collect();
         for key in keys {
-            let queue = &mut self.queues[key];
-            queue.policy = self
-                .config
-                .policy(&queue.shelf.name, self.backlog.on_disk());
+            self.renew_policy(key);
             self.elect_exclusive(key);
-            self.review_credit_of(key);
+            let producers = self.queues[key].producers.clone();
+            self.review_credit_of_all(producers);
         }
+        self.review_credit_of_all(self.topics.producers.clone());
+        self.configure_logbooks();
     }
 
     /// Does what has become possible: expiry, delivery, credit and eviction.
@@ -126,10 +146,12 @@ impl Broker {
         }
         if self.started {
             self.wake_pages();
+            self.tend_logbooks();
         }
         while let Some(key) = self.stirred.pop() {
             self.tend(key);
         }
+        self.backlog.sweep();
         self.review_credit();
         if self.backlog.on_disk() {
             self.backlog.evict(self.config.cache_bytes.0);
@@ -142,7 +164,7 @@ impl Broker {
         if !self.started || self.stopped.is_some() {
             NEVER
         } else if self.unfinished.is_empty() && self.stirred.is_empty() {
-            self.backlog.next_wake_up()
+            self.backlog.next_wake_up().min(self.logbooks.next_trim())
         } else {
             self.now
         }

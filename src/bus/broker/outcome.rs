@@ -136,17 +136,17 @@ impl Broker {
         };
         let queue = &mut self.queues[key];
         let Some((entry, _)) = self.backlog.peek(ticket.into()) else {
-            self.backlog.load_later(Candidate::from(ticket).page);
+            self.backlog.fetch(&queue.shelf, ticket.into(), 0);
             return self.doomed.push(Doomed { ticket, fate });
         };
         let eligible = sections_of(entry).and_then(|sections| sections.dead_letter_eligible());
         let kept = eligible.unwrap_or(!matches!(fate, Fate::Expired));
-        let letter = kept.then(|| dead_letter(entry, &queue.shelf.name, &fate, self.now));
+        let letter = kept.then(|| dead_letter(entry, queue, &fate, self.now));
         self.backlog.remove(&mut queue.shelf, ticket);
         if let Some(letter) = letter {
             let name = queue.policy.dead_letter_queue.clone();
             let target = self.queue_named(&name);
-            self.enqueue(target, letter);
+            self.enqueue(target, letter, false);
         }
         self.stir(key);
     }

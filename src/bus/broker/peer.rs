@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 use slab::Slab;
 
 use super::Broker;
-use super::durability::Goodbye;
+use super::durability::Answer;
 use super::link::Parting;
 use super::transaction::Transaction;
 use crate::amqp::{
@@ -19,6 +19,7 @@ const HIGH_WATER: usize = 1 << 20;
 /// A peer that provokes this many bytes of answers without reading them is closed.
 const MAX_UNREAD_ANSWERS: usize = 8 << 20;
 const IDLE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
+pub(super) const SHARED_SUBS: &str = "SHARED-SUBS";
 const SOLE_CONNECTION: &str = "sole-connection-for-container";
 
 /// Names a connection. It is never used for another.
@@ -34,7 +35,7 @@ pub(super) struct Peer {
     pub connection: Connection,
     pub user: Option<String>,
     pub rights: Option<std::sync::Arc<crate::bus::users::Rights>>,
-    container: Option<String>,
+    pub container: Option<String>,
     pub links: BTreeSet<usize>,
     pub transactions: BTreeMap<u64, Transaction>,
     /// Consumers that wait for the output to be taken.
@@ -255,7 +256,7 @@ impl Broker {
             Event::Opened(open) => self.on_open(id, open),
             Event::Closed(_) => {
                 self.release_peer(id, Parting::Orderly);
-                self.say_when_stored(Goodbye::Close(id));
+                self.say_when_stored(Answer::Close(id));
             }
             Event::Ended { keys, .. } => {
                 for key in keys {
@@ -297,7 +298,13 @@ impl Broker {
         }
         let answer = Open {
             container_id: format!("ferrymq-{}", self.name),
-            offered_capabilities: [SOLE_CONNECTION, "DELAYED_DELIVERY", "ANONYMOUS-RELAY"].into(),
+            offered_capabilities: [
+                SOLE_CONNECTION,
+                "DELAYED_DELIVERY",
+                "ANONYMOUS-RELAY",
+                SHARED_SUBS,
+            ]
+            .into(),
             properties,
             ..Open::default()
         };

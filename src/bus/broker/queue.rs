@@ -3,21 +3,28 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use super::envelope::sections_of;
+use super::envelope::Arrival;
 use super::groups::Groups;
+use super::subscription::{SUBSCRIPTION_PREFIX, Subscription};
 use super::{Broker, Link};
 use crate::amqp::{Condition, condition};
-use crate::bus::Millis;
-use crate::bus::backlog::{BANDS, Entry, Lane, Position, Shelf, Ticket};
-use crate::bus::config::{Policy, check_name};
+use crate::bus::backlog::{BANDS, Lane, Position, Shelf, Ticket};
+use crate::bus::config::{Keeping, Policy, check_name};
 
 pub(super) const TEMPORARY_PREFIX: &str = "$temporary.";
 
 pub(super) struct Queue {
     pub shelf: Shelf,
     pub policy: Policy,
+    /// Whether it ends with the bus, if not before.
     pub temporary: bool,
-    /// The link that a temporary queue lasts as long as. Without one, it is deleted.
+    pub deleted: bool,
+    pub subscription: Option<Box<Subscription>>,
+    /// Whether it has a history, or is to have one.
+    pub has_logbook: bool,
+    /// The subscriptions that replay it.
+    pub followers: Vec<usize>,
+    /// The link that a temporary queue lasts as long as.
     pub owner: Option<usize>,
     pub producers: BTreeSet<usize>,
     /// In the order that they came, browsers included.
@@ -38,22 +45,31 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn is_deleted(&self) -> bool {
-        self.temporary && self.owner.is_none()
+    #[inline]
+    pub fn has_ready(&self) -> bool {
+        self.shelf.has_ready()
+            || (self.subscription.as_ref()).is_some_and(|it| !it.direct.is_empty())
+    }
+
+    /// What an error calls it.
+    pub fn title(&self) -> String {
+        match self.subscription.as_deref() {
+            None => format!("the queue {:?}", self.shelf.name),
+            Some(Subscription {
+                name: Some(name),
+                address,
+                ..
+            }) => {
+                format!("the subscription {:?} to {address:?}", name.name)
+            }
+            Some(Subscription { address, .. }) => format!("a subscription to {address:?}"),
+        }
     }
 
     #[inline]
     pub fn room(&self) -> u64 {
         self.policy.max_bytes.saturating_sub(self.shelf.bytes)
     }
-}
-
-/// A message on its way into a queue.
-pub(super) struct Arrival {
-    pub entry: Entry,
-    pub priority: u8,
-    /// The earliest time to deliver it.
-    pub due: Millis,
 }
 
 impl Broker {
@@ -66,6 +82,8 @@ impl Broker {
             .map_err(|cause| Condition::new(condition::INVALID_FIELD, cause.message()))?;
         let cause = if name.starts_with(TEMPORARY_PREFIX) {
             format!("the temporary queue {name:?} no longer exists")
+        } else if name.starts_with(SUBSCRIPTION_PREFIX) {
+            format!("the name {name:?} is kept for the bus's own use")
         } else if self.config.policy(name, self.backlog.on_disk()).may_create {
             return Ok(self.queue_named(name));
         } else {
@@ -79,11 +97,26 @@ impl Broker {
         if let Some(&key) = self.queue_keys.get(name) {
             return key;
         }
-        let (key, name) = (self.queues.vacant_key(), Arc::<str>::from(name));
+        let name = Arc::<str>::from(name);
+        let key = self.add_queue(
+            name.clone(),
+            self.config.policy(&name, self.backlog.on_disk()),
+        );
+        self.queue_keys.insert(name, key);
+        self.note_logbook(key);
+        key
+    }
+
+    pub(super) fn add_queue(&mut self, name: Arc<str>, policy: Policy) -> usize {
+        let key = self.queues.vacant_key();
         self.queues.insert(Queue {
-            shelf: Shelf::new(key, name.clone()),
-            policy: self.config.policy(&name, self.backlog.on_disk()),
+            shelf: Shelf::new(key, name),
+            policy,
             temporary: false,
+            deleted: false,
+            subscription: None,
+            has_logbook: false,
+            followers: Vec::new(),
             owner: None,
             producers: BTreeSet::new(),
             consumers: Vec::new(),
@@ -96,9 +129,27 @@ impl Broker {
             was_full: false,
             stirred: false,
         });
-        self.queue_keys.insert(name, key);
         self.stir(key);
         key
+    }
+
+    pub(super) fn renew_policy(&mut self, key: usize) {
+        let queue = &self.queues[key];
+        self.queues[key].policy = match &queue.subscription {
+            Some(subscription) => self.subscription_policy(subscription),
+            None => (self.config).policy(&queue.shelf.name, self.backlog.on_disk()),
+        };
+        self.note_logbook(key);
+    }
+
+    pub(super) fn note_logbook(&mut self, key: usize) {
+        let queue = &mut self.queues[key];
+        if queue.temporary {
+            queue.policy.keeping = Keeping::default();
+        }
+        queue.has_logbook = queue.policy.keeping.retains()
+            || !queue.followers.is_empty()
+            || self.logbooks.find(&queue.shelf.name, false).is_some();
     }
 
     pub(super) fn create_temporary_queue(&mut self, owner: usize) -> usize {
@@ -106,13 +157,14 @@ impl Broker {
         let key = self.queue_named(&format!("{TEMPORARY_PREFIX}{}.{id}", self.name));
         let queue = &mut self.queues[key];
         (queue.temporary, queue.owner) = (true, Some(owner));
+        self.note_logbook(key);
         key
     }
 
     /// Ends a temporary queue, with its messages and links.
     pub(super) fn delete_queue(&mut self, key: usize) {
         let queue = &mut self.queues[key];
-        queue.owner = None;
+        (queue.owner, queue.deleted) = (None, true);
         self.queue_keys.remove(&queue.shelf.name);
         self.backlog.purge(&mut queue.shelf);
         let cause = format!("the temporary queue {:?} was deleted", queue.shelf.name);
@@ -149,7 +201,8 @@ impl Broker {
             self.review_credit_of(key);
         }
         let queue = &self.queues[key];
-        let unused = queue.producers.is_empty() && queue.consumers.is_empty() && queue.staged == 0;
+        let unused = (queue.producers.is_empty() && queue.consumers.is_empty())
+            && (queue.staged == 0 && queue.followers.is_empty() && queue.subscription.is_none());
         // An empty queue is only a name, so nobody can tell that it has gone.
         if unused && queue.shelf.is_empty() && !queue.stirred {
             self.queue_keys.remove(&self.queues.remove(key).shelf.name);
@@ -158,7 +211,7 @@ impl Broker {
 
     /// Puts a message in a queue, where it takes its place but is not yet [shown](Self::show).
     #[inline]
-    pub(super) fn place(&mut self, key: usize, mut arrival: Arrival) -> Ticket {
+    fn place(&mut self, key: usize, mut arrival: Arrival) -> Ticket {
         let queue = &mut self.queues[key];
         arrival.entry.persistent &= !queue.temporary;
         let lane = if arrival.due <= self.now {
@@ -193,18 +246,25 @@ impl Broker {
         self.stir(key);
     }
 
-    /// Adds a message that the bus itself has made or moved.
-    pub(super) fn enqueue(&mut self, key: usize, entry: Entry) {
-        let priority = sections_of(&entry).map_or(0, |sections| sections.priority());
-        let ticket = self.place(
-            key,
-            Arrival {
-                entry,
-                priority,
-                due: 0,
-            },
-        );
-        self.show(key, ticket);
+    /// Places a message and shows it, at once or, if `hidden`, when the next batch is stored.
+    #[inline]
+    pub(super) fn offer(&mut self, key: usize, arrival: Arrival, hidden: bool) {
+        let ticket = self.place(key, arrival);
+        match hidden {
+            true => self.show_when_stored(key, ticket),
+            false => self.show(key, ticket),
+        }
+    }
+
+    /// Gives a new message its id, and offers it.
+    #[inline]
+    pub(super) fn enqueue(&mut self, key: usize, mut arrival: Arrival, hidden: bool) {
+        let id = self.identity.next_id();
+        arrival.fill_blanks(id, 0);
+        match self.queues[key].has_logbook {
+            true => self.spread_from_queue(key, id.number, arrival, hidden),
+            false => self.offer(key, arrival, hidden),
+        }
     }
 
     pub(super) fn elect_exclusive(&mut self, key: usize) {

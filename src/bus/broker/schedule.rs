@@ -1,8 +1,9 @@
 //! What time does to messages: expiry, and the end of a delay.
 
-use super::envelope::{due_time, sections_of};
+use super::envelope::{Arrival, due_time, sections_of};
 use super::{Broker, WORK_PER_RUN};
 use crate::bus::backlog::Lane;
+use crate::message::Blanks;
 
 const PAGES_PER_RUN: usize = WORK_PER_RUN / 128;
 
@@ -34,16 +35,31 @@ impl Broker {
             };
             for candidate in self.backlog.ready_in(page) {
                 let shelf = &mut self.queues[key].shelf;
+                let Some((message, _)) = self.backlog.peek(candidate) else {
+                    self.backlog.fetch(shelf, candidate, 0);
+                    return true;
+                };
+                let (due, priority) =
+                    sections_of(message).map_or((0, 0), |it| (due_time(&it), it.priority()));
                 let ticket = self.backlog.take(shelf, candidate);
                 let Some(entry) = self.backlog.remove(shelf, ticket) else {
                     continue;
                 };
-                match sections_of(&entry).map_or(0, |sections| due_time(&sections)) {
-                    due if due > lane.0 => {
-                        let ticket = self.backlog.push(shelf, Lane::of_delay(lane.0, due), entry);
-                        self.backlog.show(shelf, ticket);
-                    }
-                    _ => self.enqueue(key, entry),
+                if due > lane.0 {
+                    let ticket = self.backlog.push(shelf, Lane::of_delay(lane.0, due), entry);
+                    self.backlog.show(shelf, ticket);
+                } else {
+                    let (due, blanks) = (0, Blanks::default());
+                    self.offer(
+                        key,
+                        Arrival {
+                            entry,
+                            priority,
+                            due,
+                            blanks,
+                        },
+                        false,
+                    );
                 }
             }
         }

@@ -1,12 +1,14 @@
 //! Local transactions. They belong to a connection, and any of its sessions may use them.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use super::durability::Commit;
+use super::envelope::Arrival;
 use super::intake::rejected;
 use super::link::Held;
 use super::outcome::Giver;
-use super::queue::Arrival;
 use super::{Broker, PeerId};
 use crate::amqp::{Condition, Control, Delivery, Outcome, condition};
 
@@ -16,11 +18,18 @@ const LIMITS_PER_BUS: u64 = 4;
 
 pub(super) struct Transaction {
     coordinator: usize,
-    sends: Vec<(usize, Arrival)>,
+    sends: Vec<(Route, Arrival)>,
     bytes: u64,
     settlements: Vec<Settlement>,
     /// Why it can only roll back.
     spoilt: Option<String>,
+}
+
+/// Where a message is bound.
+#[derive(Clone)]
+pub(super) enum Route {
+    Queue(usize),
+    Topic(Arc<str>),
 }
 
 /// An outcome that takes effect on commit.
@@ -108,14 +117,11 @@ impl Broker {
             };
         }
         let (on_disk, has_sends) = (self.backlog.on_disk(), !sends.is_empty());
-        for (queue, arrival) in sends {
-            if self.queues[queue].is_deleted() {
-                continue;
-            }
-            let ticket = self.place(queue, arrival);
-            match on_disk {
-                true => self.show_when_stored(queue, ticket),
-                false => self.show(queue, ticket),
+        for (route, arrival) in sends {
+            match route {
+                Route::Queue(queue) if self.queues[queue].deleted => {}
+                Route::Queue(queue) => self.enqueue(queue, arrival, on_disk),
+                Route::Topic(topic) => self.publish_staged(peer, &topic, arrival),
             }
         }
         if !on_disk {
@@ -132,11 +138,13 @@ impl Broker {
         Ok(None)
     }
 
-    fn unstage(&mut self, transaction: &mut Transaction) -> Vec<(usize, Arrival)> {
+    fn unstage(&mut self, transaction: &mut Transaction) -> Vec<(Route, Arrival)> {
         self.staged_bytes -= std::mem::take(&mut transaction.bytes);
-        for &(queue, _) in &transaction.sends {
-            self.queues[queue].staged -= 1;
-            self.stir(queue);
+        for (route, _) in &transaction.sends {
+            if let Route::Queue(queue) = *route {
+                self.queues[queue].staged -= 1;
+                self.stir(queue);
+            }
         }
         std::mem::take(&mut transaction.sends)
     }
@@ -173,7 +181,7 @@ impl Broker {
         &mut self,
         peer: PeerId,
         id: &[u8],
-        queue: usize,
+        route: Route,
         arrival: Arrival,
     ) -> Result<(), Condition> {
         let transaction = self.peers[peer].transactions.get_mut(&number_of(id));
@@ -194,9 +202,11 @@ impl Broker {
             ));
         }
         transaction.bytes += weight;
-        transaction.sends.push((queue, arrival));
         self.staged_bytes += weight;
-        self.queues[queue].staged += 1;
+        if let Route::Queue(queue) = route {
+            self.queues[queue].staged += 1;
+        }
+        transaction.sends.push((route, arrival));
         Ok(())
     }
 

@@ -24,13 +24,13 @@ fn refused_links_name_the_cause_and_leave_nothing() {
     let rig = &mut Rig::new("auto_create = false\n[[queue]]\nname = 'q'", None);
     let topic = Source {
         capabilities: ["topic"].into(),
-        ..source("q")
+        ..source("a/>/b")
     };
     for (attach, cause) in [
         (to("typo"), condition::NOT_FOUND),
         (to(""), condition::INVALID_FIELD),
         (receiving(source("typo")), condition::NOT_FOUND),
-        (receiving(topic), condition::NOT_IMPLEMENTED),
+        (receiving(topic), condition::INVALID_FIELD),
         (
             receiving(selecting("q", "n = = 1")),
             condition::INVALID_FIELD,

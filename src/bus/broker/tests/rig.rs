@@ -354,7 +354,7 @@ impl Rig {
         )
     }
 
-    pub fn attach(&mut self, client: usize, attach: Attach) -> usize {
+    pub fn attach(&mut self, client: usize, mut attach: Attach) -> usize {
         let (
             end,
             Client {
@@ -363,10 +363,9 @@ impl Rig {
                 ..
             },
         ) = (self.ends.len(), &mut self.clients[client]);
-        let attach = Attach {
-            name: end.to_string(),
-            ..attach
-        };
+        if attach.name.is_empty() {
+            attach.name = end.to_string();
+        }
         let id = connection.attach(session.unwrap(), attach, end).unwrap();
         self.ends.push(End {
             client,
@@ -566,8 +565,9 @@ impl Rig {
             ),
             (0, 0, 0)
         );
+        assert!(broker.topics.is_empty());
         assert_eq!(broker.deadline(), crate::bus::NEVER);
         let mut logs = self.disk.iter().flat_map(|disk| disk.logs.keys());
-        assert!(logs.all(|log| *log == crate::bus::tokens::LOG));
+        assert!(logs.all(|log| *log >= crate::bus::catalog::LOG));
     }
 }
