@@ -186,12 +186,17 @@ fn prefetch_is_bounded_in_bytes(place: &Place) {
     let (producer, large) = (producer(&client, &queue), text("x".repeat(1 << 20)));
     (0..60).for_each(|_| _ = producer.send_nowait(&large).unwrap());
     producer.flush(PATIENCE).unwrap();
-    let slow = consumer(&place.client(), &queue, "prefetch_bytes=2MiB");
-    next(&slow);
-    thread::sleep(MOMENT);
-    // The sockets' buffers hold some more, which were on their way when the credit was cut.
-    let fast = consumer(&client, &queue, "");
-    (0..40).for_each(|_| _ = next(&fast));
+    for asks_the_broker in [false, true] {
+        let slow = consumer(&place.client(), &queue, "prefetch_bytes=2MiB");
+        match asks_the_broker {
+            true => assert!(slow.receive_if_any().unwrap().is_some()),
+            false => _ = next(&slow),
+        }
+        thread::sleep(MOMENT * 3);
+        // The sockets' buffers hold some more, which were on their way when the credit was cut.
+        let fast = consumer(&client, &queue, "");
+        (0..40).for_each(|_| _ = next(&fast));
+    }
 }
 
 fn without_prefetch_an_idle_consumer_holds_nothing(place: &Place) {

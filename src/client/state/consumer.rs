@@ -7,10 +7,14 @@ use std::time::{Duration, Instant};
 use super::attachment::Attachment;
 use super::prefetch::Prefetch;
 use super::subscribing::{CACHE_LAST, REPLAY, ignored_feature};
-use crate::amqp::{Attach, Connection, Delivery, Ledger, Outcome};
+use crate::amqp::{Attach, Connection, Delivery, Ledger, Outcome, Payload};
 use crate::config::Acknowledge;
 use crate::error::{Result, error};
 use crate::message::{Arrival, Field, Message, Origin};
+
+/// Artemis ends a drain that messages have used up once more, a little later. Up to two such ends
+/// can be under way, and each can pass for the end of a later drain.
+pub const DOUBTS: u8 = 2;
 
 /// What a consumer's link is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -152,7 +156,12 @@ impl ConsumerState {
 
     #[inline(always)]
     pub fn prefetch(&mut self, connection: &mut Connection, delivery: &Delivery, read_at: i64) {
-        self.prefetched.push(delivery, read_at);
+        // What a drain brings in only to be handed back needs no memory.
+        let payload = self
+            .restart
+            .map_or(delivery.payload(), |_| Payload::default());
+        self.prefetched
+            .push(payload, (!delivery.settled).then_some(delivery.id), read_at);
         while let Some(dropped) = self.prefetched.drop_excess() {
             if let Some(id) = dropped.id {
                 connection.settle(self.link.id, id, &Outcome::Accepted.into());
@@ -233,10 +242,12 @@ impl ConsumerState {
         self.target = fitting.max(1).min(self.settings.prefetch as usize) as u32;
         let room = self.target.saturating_sub(self.prefetched.held);
         let credit = connection.credit(self.link.id);
-        if credit > room.saturating_mul(2)
-            && self.target < self.settings.prefetch
-            && self.is_flowing()
-        {
+        let is_excessive = credit > room.saturating_mul(2) && self.target < self.settings.prefetch;
+        if is_excessive && self.has_prefetched() && self.checking_since.take().is_some() {
+            // The question is answered, and its drain must not bring the whole queue.
+            self.doubts = DOUBTS;
+        }
+        if is_excessive && self.is_flowing() {
             connection.grant(self.link.id, room, false);
         }
     }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::attachment::{Key, unanswered};
-use super::consumer::Purpose;
+use super::consumer::{DOUBTS, Purpose};
 use super::{Child, PATROL_INTERVAL, State};
 use crate::amqp::{Condition, Outcome};
 use crate::config::Acknowledge;
@@ -267,11 +267,9 @@ impl State {
         }
         let is_drained = connection.credit(consumer.link.id) == 0;
         if is_drained && consumer.checking_since.take().is_some() {
-            // Artemis ends a drain that messages have used up once more, a little later. Up to two
-            // such ends can be under way, and each can pass for the end of a later drain.
             consumer.found_empty = !consumer.has_prefetched() && consumer.doubts == 0;
             consumer.doubts = match consumer.has_prefetched() {
-                true => 2,
+                true => DOUBTS,
                 false => consumer.doubts.saturating_sub(1),
             };
         }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 
 use super::fifo::{Fifo, Span};
-use crate::amqp::{Delivery, Payload, Token};
+use crate::amqp::{Payload, Token};
 use crate::message::{Field, Reliability, Sections};
 
 const CLASSES_OF_SERVICE: usize = 3;
@@ -67,8 +67,7 @@ impl Prefetch {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, delivery: &Delivery, read_at: i64) {
-        let payload = delivery.payload();
+    pub fn push(&mut self, payload: Payload, id: Option<u32>, read_at: i64) {
         let class = self.direct_limit.and_then(|_| class_if_direct(payload));
         let size = payload.len();
         // What may leave out of turn cannot share a buffer that is freed in order.
@@ -83,7 +82,7 @@ impl Prefetch {
             size: size as u32,
             class,
             arrival: Arrived {
-                id: (!delivery.settled).then_some(delivery.id),
+                id,
                 read_at,
                 follows_gap: std::mem::take(&mut self.ends_in_gap),
             },

@@ -82,7 +82,11 @@ impl Transaction {
 
     /// Whether it is as good as a new one.
     pub fn is_fresh(&self) -> bool {
-        self.is_at_rest() && !self.has_work && self.link.is_attached() && self.fatal.is_none()
+        self.is_at_rest()
+            && !self.has_work
+            && self.link.is_attached()
+            && self.fatal.is_none()
+            && self.failure.is_none()
     }
 
     fn is_open(&self) -> bool {
