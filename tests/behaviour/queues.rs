@@ -155,7 +155,8 @@ fn a_temporary_queue_carries_a_reply(place: &Place) {
         .send(&text(42))
         .unwrap();
     assert_eq!(take(&consumer(&asker, &name, ""), 1), [(42, 0)]);
-    inbox.close(PATIENCE).unwrap();
+    let _listening = consumer(&asker, &name, "");
+    asker.close(PATIENCE).unwrap();
 }
 
 fn a_temporary_queue_is_private_and_goes_with_its_owner(place: &Place) {

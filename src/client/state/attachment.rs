@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{PATROL_INTERVAL, Phase, State, native_properties};
 use crate::amqp::{Attach, Condition, Connection, LinkId, Symbols, TargetOrCoordinator, condition};
 use crate::config::{Kind, Options};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::message::{Destination, DestinationKind};
 
 /// A link that has lasted this long starts its back-off afresh.
@@ -130,7 +130,10 @@ impl Attachment {
     /// Notes that the link is gone, and gives the reason for whatever was under way on it.
     pub fn end(&mut self, cause: Option<Error>) -> Error {
         if self.is_closing && !self.is_gone() {
-            self.close_error = cause.clone();
+            // A destination that has gone meanwhile leaves nothing to flush.
+            self.close_error = cause
+                .clone()
+                .filter(|cause| cause.kind() != ErrorKind::NotFound);
         }
         (self.id, self.stage) = (LinkId::NONE, Stage::Gone);
         let cause = cause.or(self.error.clone());
