@@ -68,7 +68,7 @@ func (m *inbound) passTo(ctx context.Context, handler Handler) {
 			logger().WarnContext(ctx, "ferrymq: a handled message could not be settled", "error", err)
 		}
 		if m.state.And(^isLent)&isDisposed != 0 {
-			m.Dispose()
+			m.release(true)
 		}
 	}()
 	err := handler(ctx, m)

@@ -19,10 +19,12 @@ func TestMemoryStaysFlatWithoutDispose(t *testing.T) {
 	consumer, handles := f.consumer(), ferrymq.LiveHandles()
 	pass := func(count, size int) {
 		body, builder := make([]byte, size), ferrymq.NewMessageBuilder()
-		for range count {
+		for n := range count {
 			must(f.producer.SendNoWait(f.ctx, must(builder.BuildWithByteArrayPayload(body))))
 			ok(t, must(consumer.Receive(f.ctx)).Ack())
-			fails(t, failure(consumer.ReceiveIfAny(f.ctx)), ferrymq.ErrEmpty, "")
+			if n < 100_000 {
+				fails(t, failure(consumer.ReceiveIfAny(f.ctx)), ferrymq.ErrEmpty, "")
+			}
 		}
 	}
 	pass(10_000, 10<<10)

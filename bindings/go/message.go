@@ -39,7 +39,7 @@ type message struct {
 	state  atomic.Uint32
 	// The native bytes that it has added to the pressure on the collector.
 	size    atomic.Int64
-	cleanup runtime.Cleanup
+	keeper  *keeper
 	preview preview
 }
 
@@ -50,7 +50,7 @@ var previewRequest = []byte{'p', 'z', 'f', byte(FieldAPIMessageID), 'P', 'B'}
 
 func (m *message) adopt(handle C.ferry_message, size int64) {
 	m.handle = handle
-	m.cleanup = runtime.AddCleanup(m, disposeLater, handle)
+	m.keeper = keep(handle)
 	m.grow(size)
 }
 
@@ -80,10 +80,18 @@ func (m *message) check(status result, cause *C.ferry_error) error {
 }
 
 func (m *message) Dispose() {
-	if m.state.Or(isDisposed)&isLent == 0 {
-		m.cleanup.Stop()
-		C.ferry_dispose(m.handle)
-		removePressure(m.size.Swap(0))
+	if before := m.state.Or(isDisposed); before&isLent == 0 {
+		m.release(before&isDisposed == 0)
+	}
+}
+
+// release frees the handle, or waits for the first caller to have done so.
+func (m *message) release(isFirst bool) {
+	C.ferry_dispose(m.handle)
+	if isFirst {
+		m.keeper.dismiss()
+		m.keeper = nil
+		removePressure(m.size.Load())
 	}
 }
 
