@@ -52,7 +52,7 @@ func throughProxy(t *testing.T) (fixture, *proxy) {
 		go io.Copy(server, p.client)
 		_, _ = io.Copy(p, server)
 	}()
-	return on(t, p.url), p
+	return on(t, p.url, ferrymq.WithReconnect(false)), p
 }
 
 func TestCancelledOpeningLeavesNothingBehind(t *testing.T) {
