@@ -6,6 +6,7 @@ mod client;
 pub mod config;
 mod error;
 pub mod ffi;
+mod jni;
 pub mod message;
 mod net;
 mod selector;

@@ -142,6 +142,11 @@ impl Client {
         self.owner.driver.inspect(|state| Ok(state.name().into()))
     }
 
+    /// Its option `client_id`, from the URL or from code.
+    pub fn client_id(&self) -> Result<Option<String>> {
+        self.owner.driver.inspect(|state| Ok(state.client_id()))
+    }
+
     /// Fails, with the cause, if the client is closed or has lost its connection.
     pub fn check(&self) -> Result<()> {
         self.owner.driver.inspect(State::check)

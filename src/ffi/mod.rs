@@ -6,7 +6,7 @@
 
 pub(crate) mod client;
 pub(crate) mod consumer;
-mod family;
+pub(crate) mod family;
 pub(crate) mod guard;
 mod handles;
 pub(crate) mod jndi;
@@ -19,7 +19,7 @@ pub(crate) mod producer;
 mod python;
 pub(crate) mod reconnection;
 pub(crate) mod request;
-mod selector;
+pub(crate) mod selector;
 pub(crate) mod session;
 pub(crate) mod settle;
 pub(crate) mod temporary;

@@ -36,7 +36,7 @@ pub(crate) fn settle(slot: &mut MessageSlot, verdict: Verdict) -> Result<()> {
 
 /// Notes that the application has given up a message without settling it.
 #[cold]
-pub(super) fn note_unsettled(slot: &MessageSlot) {
+pub(crate) fn note_unsettled(slot: &MessageSlot) {
     // A consumer that has gone has handed the message back already.
     let _ = with_object(slot.consumer, |consumer: &Consumer| {
         consumer.note_dropped(&slot.message)

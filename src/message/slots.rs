@@ -37,7 +37,7 @@ impl Slot {
 pub(super) struct Index {
     /// One bit for each slot that has a value.
     pub present: u16,
-    starts: [u32; SLOT_COUNT],
+    pub starts: [u32; SLOT_COUNT],
 }
 
 impl Index {

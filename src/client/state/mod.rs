@@ -119,6 +119,10 @@ impl State {
         }
     }
 
+    pub fn client_id(&self) -> Option<String> {
+        self.options.client_id().cloned()
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

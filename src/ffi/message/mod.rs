@@ -3,7 +3,7 @@
 mod body;
 mod constants;
 mod constructors;
-mod fields;
+pub(crate) mod fields;
 mod marshal;
 mod packed_in;
 mod packed_out;

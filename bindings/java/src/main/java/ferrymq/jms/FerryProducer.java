@@ -1,0 +1,339 @@
+package ferrymq.jms;
+
+import jakarta.jms.CompletionListener;
+import jakarta.jms.Destination;
+import jakarta.jms.JMSException;
+import jakarta.jms.Message;
+import jakarta.jms.MessageProducer;
+import java.lang.ref.Reference;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * A JMS producer that can also send a message as it is.
+ *
+ * <p>JMS's {@code send} gives the message a new id and timestamp, and the producer's delivery mode,
+ * priority, time to live and delay. The {@code AsIs} and {@code NoWait} methods keep the message's
+ * own fields, such as its reliability, and do not change the message.
+ */
+public final class FerryProducer implements MessageProducer {
+  /** How many destinations a producer that has none of its own keeps open. */
+  private static final int MOST_LINKS = 64;
+
+  final Completions completions;
+  private final FerrySession session;
+  private final Destination destination;
+  private final Map<String, ?> options;
+
+  /** Null in a producer that has no destination. */
+  private final Completions.Link ownLink;
+
+  /** By destination, the least recently used first. */
+  private final Map<String, Completions.Link> links = new LinkedHashMap<>(16, 0.75f, true);
+
+  private SendSettings settings = SendSettings.DEFAULT;
+  private boolean disablesId;
+  private boolean disablesTimestamp;
+  private volatile boolean isClosed;
+
+  FerryProducer(FerrySession session, Destination destination, Map<String, ?> options)
+      throws JMSException {
+    this.session = session;
+    this.destination = destination;
+    this.options = Map.copyOf(options);
+    completions = new Completions(session);
+    ownLink = destination == null ? null : linkTo(destination);
+  }
+
+  private void checkOpen() throws JMSException {
+    if (isClosed || session.handle.isClosed()) {
+      throw Failures.closed("producer");
+    }
+  }
+
+  private SendSettings settings() throws JMSException {
+    checkOpen();
+    return settings;
+  }
+
+  private SendSettings settings(int mode, int priority, long timeToLive) throws JMSException {
+    return settings().withMode(mode).withPriority(priority).withTimeToLive(timeToLive);
+  }
+
+  private Completions.Link linkTo(Destination target) throws JMSException {
+    String text = FerryDestination.textOf(target);
+    synchronized (links) {
+      checkOpen();
+      Completions.Link link = links.get(text);
+      if (link == null) {
+        if (links.size() >= MOST_LINKS) {
+          closeIdleLink();
+        }
+        link = new Completions.Link(session.openLink(true, target, options));
+        links.put(text, link);
+      }
+      return link;
+    }
+  }
+
+  private void closeIdleLink() throws JMSException {
+    Optional<Completions.Link> idle =
+        links.values().stream().filter(completions::isIdle).findFirst();
+    if (idle.isPresent()) {
+      links.values().remove(idle.get());
+      idle.get().handle.close();
+    }
+  }
+
+  private void sendToOwn(Message message, SendSettings how, int report, CompletionListener listener)
+      throws JMSException {
+    checkOpen();
+    if (ownLink == null) {
+      throw new UnsupportedOperationException(
+          "the producer has no destination; name one in each send");
+    }
+    transmit(ownLink, destination, message, how, report, listener);
+  }
+
+  /** The send of a producer that has no destination. Without a listener it waits. */
+  void sendTo(Destination target, Message message, SendSettings how, CompletionListener listener)
+      throws JMSException {
+    checkOpen();
+    if (ownLink != null) {
+      throw new UnsupportedOperationException("the producer has a destination of its own");
+    }
+    int report = listener == null ? Native.REPORT_TO_CALLER : Native.REPORT_AS_OUTCOME;
+    transmit(linkTo(target), target, message, how, report, listener);
+  }
+
+  private void transmit(
+      Completions.Link link,
+      Destination target,
+      Message message,
+      SendSettings how,
+      int report,
+      CompletionListener listener)
+      throws JMSException {
+    BaseMessage own = Messages.own(message);
+    MessageData data = own.whole();
+    Handle producer = link.handle;
+    long sequence;
+    boolean isInTransaction;
+    while (true) {
+      synchronized (completions) {
+        byte[] receipt = data.post(producer.value, report, how);
+        if (receipt != null) {
+          Unpacker in = new Unpacker(receipt, 0);
+          sequence = in.getLong();
+          long deliveryTime = in.getLong();
+          isInTransaction = in.getByte() != 0;
+          if (listener != null) {
+            completions.add(link, sequence, message, listener);
+          }
+          if (!how.isAsIs()) {
+            own.stamp(target, how, deliveryTime, receipt, in.position);
+            if (!(message instanceof BaseMessage)) {
+              Messages.copyStamps(own, message);
+            }
+          }
+          break;
+        }
+      }
+      producer.await(
+          timeout -> Native.awaitRoom(producer.value, timeout), "the message was not sent");
+    }
+    if (report == Native.REPORT_TO_CALLER && !isInTransaction) {
+      confirm(producer, sequence);
+    }
+    Reference.reachabilityFence(producer);
+  }
+
+  private static void confirm(Handle producer, long sequence) throws JMSException {
+    while (!Native.confirm(producer.value, sequence, Handle.SLICE)) {
+      if (Thread.interrupted()) {
+        throw Failures.interrupted(
+            Native.abandon(producer.value, sequence)
+                ? "the message was not sent"
+                : "the message may or may not be stored");
+      }
+    }
+  }
+
+  static CompletionListener required(CompletionListener listener) {
+    if (listener == null) {
+      throw new IllegalArgumentException("the completion listener is null");
+    }
+    return listener;
+  }
+
+  /** Sends a message with its own fields, and waits until the broker has accepted it. */
+  public void sendAsIs(Message message) throws JMSException {
+    sendToOwn(message, SendSettings.AS_IS, Native.REPORT_TO_CALLER, null);
+  }
+
+  /** Sends a message with its own fields. The listener gets it back, correlation key and all. */
+  public void sendAsIs(Message message, CompletionListener listener) throws JMSException {
+    sendToOwn(message, SendSettings.AS_IS, Native.REPORT_AS_OUTCOME, required(listener));
+  }
+
+  /** Sends a message with its own fields, and leaves a failure to the next flush or close. */
+  public void sendNoWait(Message message) throws JMSException {
+    sendToOwn(message, SendSettings.AS_IS, Native.REPORT_TO_FLUSH, null);
+  }
+
+  /** Waits until every earlier send has ended, and fails if one of {@link #sendNoWait} did. */
+  public void flush() throws JMSException {
+    checkOpen();
+    session.checkNotCompleting("flush its session's producers");
+    for (Handle producer : handles()) {
+      long last = Native.lastSequence(producer.value);
+      producer.await(
+          timeout -> Native.flushThrough(producer.value, last, timeout), "the sends go on");
+    }
+    completions.await();
+  }
+
+  private List<Handle> handles() {
+    synchronized (links) {
+      return links.values().stream().map(link -> link.handle).toList();
+    }
+  }
+
+  @Override
+  public void close() throws JMSException {
+    session.checkNotCompleting("close its session's producers");
+    isClosed = true;
+    List<Failures.Action> steps = new ArrayList<>();
+    steps.add(completions::await);
+    handles().forEach(producer -> steps.add(producer::close));
+    Failures.runAll(steps);
+  }
+
+  @Override
+  public void send(Message message) throws JMSException {
+    sendToOwn(message, settings, Native.REPORT_TO_CALLER, null);
+  }
+
+  @Override
+  public void send(Message message, int mode, int priority, long timeToLive) throws JMSException {
+    sendToOwn(message, settings(mode, priority, timeToLive), Native.REPORT_TO_CALLER, null);
+  }
+
+  @Override
+  public void send(Message message, CompletionListener listener) throws JMSException {
+    sendToOwn(message, settings, Native.REPORT_AS_OUTCOME, required(listener));
+  }
+
+  @Override
+  public void send(
+      Message message, int mode, int priority, long timeToLive, CompletionListener listener)
+      throws JMSException {
+    sendToOwn(
+        message,
+        settings(mode, priority, timeToLive),
+        Native.REPORT_AS_OUTCOME,
+        required(listener));
+  }
+
+  @Override
+  public void send(Destination target, Message message) throws JMSException {
+    sendTo(target, message, settings, null);
+  }
+
+  @Override
+  public void send(Destination target, Message message, int mode, int priority, long timeToLive)
+      throws JMSException {
+    sendTo(target, message, settings(mode, priority, timeToLive), null);
+  }
+
+  @Override
+  public void send(Destination target, Message message, CompletionListener listener)
+      throws JMSException {
+    sendTo(target, message, settings, required(listener));
+  }
+
+  @Override
+  public void send(
+      Destination target,
+      Message message,
+      int mode,
+      int priority,
+      long timeToLive,
+      CompletionListener listener)
+      throws JMSException {
+    sendTo(target, message, settings(mode, priority, timeToLive), required(listener));
+  }
+
+  @Override
+  public Destination getDestination() throws JMSException {
+    checkOpen();
+    return destination;
+  }
+
+  @Override
+  public void setDisableMessageID(boolean hint) throws JMSException {
+    checkOpen();
+    disablesId = hint;
+  }
+
+  @Override
+  public boolean getDisableMessageID() throws JMSException {
+    checkOpen();
+    return disablesId;
+  }
+
+  @Override
+  public void setDisableMessageTimestamp(boolean hint) throws JMSException {
+    checkOpen();
+    disablesTimestamp = hint;
+  }
+
+  @Override
+  public boolean getDisableMessageTimestamp() throws JMSException {
+    checkOpen();
+    return disablesTimestamp;
+  }
+
+  @Override
+  public void setDeliveryMode(int mode) throws JMSException {
+    settings = settings().withMode(mode);
+  }
+
+  @Override
+  public int getDeliveryMode() throws JMSException {
+    return settings().mode();
+  }
+
+  @Override
+  public void setPriority(int priority) throws JMSException {
+    settings = settings().withPriority(priority);
+  }
+
+  @Override
+  public int getPriority() throws JMSException {
+    return settings().priority();
+  }
+
+  @Override
+  public void setTimeToLive(long timeToLive) throws JMSException {
+    settings = settings().withTimeToLive(timeToLive);
+  }
+
+  @Override
+  public long getTimeToLive() throws JMSException {
+    return settings().timeToLive();
+  }
+
+  @Override
+  public void setDeliveryDelay(long delay) throws JMSException {
+    settings = settings().withDeliveryDelay(delay);
+  }
+
+  @Override
+  public long getDeliveryDelay() throws JMSException {
+    return settings().deliveryDelay();
+  }
+}

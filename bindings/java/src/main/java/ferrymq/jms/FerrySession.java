@@ -1,0 +1,421 @@
+package ferrymq.jms;
+
+import jakarta.jms.BytesMessage;
+import jakarta.jms.Destination;
+import jakarta.jms.JMSException;
+import jakarta.jms.MapMessage;
+import jakarta.jms.MessageConsumer;
+import jakarta.jms.MessageListener;
+import jakarta.jms.ObjectMessage;
+import jakarta.jms.Queue;
+import jakarta.jms.QueueBrowser;
+import jakarta.jms.Session;
+import jakarta.jms.StreamMessage;
+import jakarta.jms.TemporaryQueue;
+import jakarta.jms.TemporaryTopic;
+import jakarta.jms.TextMessage;
+import jakarta.jms.Topic;
+import jakarta.jms.TopicSubscriber;
+import java.io.Serializable;
+import java.lang.ref.Reference;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** A JMS session that also has explicit acknowledgement, options and scoped transactions. */
+public final class FerrySession implements Session {
+  /** The mode in which each message is settled by itself: see {@link FerryMessage#ack}. */
+  public static final int EXPLICIT_ACKNOWLEDGE = 101;
+
+  /** The work of one transaction. */
+  @FunctionalInterface
+  public interface Work<E extends Exception> {
+    /** Receives and sends with the session's consumers and producers. */
+    void run() throws JMSException, E;
+  }
+
+  /** The session whose message listener, or completion listener, this thread is running. */
+  static final ThreadLocal<FerrySession> LISTENING_IN = new ThreadLocal<>();
+
+  static final ThreadLocal<FerrySession> COMPLETING_IN = new ThreadLocal<>();
+
+  private static final Map<Integer, String> MODES =
+      Map.of(
+          SESSION_TRANSACTED,
+          "transacted",
+          AUTO_ACKNOWLEDGE,
+          "auto",
+          CLIENT_ACKNOWLEDGE,
+          "client",
+          DUPS_OK_ACKNOWLEDGE,
+          "duplicates_ok",
+          EXPLICIT_ACKNOWLEDGE,
+          "explicit");
+
+  final FerryConnection connection;
+  final Handle handle;
+  final int mode;
+  final Turns listenerTurns = new Turns();
+  final Turns completionTurns = new Turns();
+  final Children<FerryConsumer> consumers = new Children<>();
+  private final Children<Completions> completions = new Children<>();
+
+  /** Consumers that must outlive the application's references, to be settled with the session. */
+  private final Set<FerryConsumer> kept = ConcurrentHashMap.newKeySet();
+
+  /** Whether an interrupt left the result of a commit or rollback uncollected. */
+  private boolean isEnding;
+
+  FerrySession(FerryConnection connection, Handle client, int mode, Map<String, ?> options)
+      throws JMSException {
+    this.connection = connection;
+    this.mode = mode;
+    Map<String, Object> all = new HashMap<>(options);
+    if (all.put("acknowledge", nameOf(mode)) != null) {
+      throw Failures.invalid("the session's mode sets the option acknowledge");
+    }
+    handle =
+        Handle.open("session", client, all, settings -> Native.openSession(client.value, settings));
+  }
+
+  static String nameOf(int mode) throws JMSException {
+    if (!MODES.containsKey(mode)) {
+      throw Failures.invalid(mode + " is not a session mode");
+    }
+    return MODES.get(mode);
+  }
+
+  Handle openLink(boolean sends, Destination destination, Map<String, ?> options)
+      throws JMSException {
+    String text = FerryDestination.textOf(destination);
+    Map<String, Object> all = new HashMap<>(options);
+    if (text.startsWith("address://")) {
+      all.putIfAbsent("kind", destination instanceof Topic ? "topic" : "queue");
+    }
+    return Handle.open(
+        sends ? "producer" : "consumer",
+        handle,
+        all,
+        settings -> Native.openLink(handle.value, sends, Native.utf8(text), settings));
+  }
+
+  boolean settlesTogether() {
+    return mode == SESSION_TRANSACTED || mode == CLIENT_ACKNOWLEDGE;
+  }
+
+  boolean isInListener() {
+    return LISTENING_IN.get() == this;
+  }
+
+  void checkNotCompleting(String action) throws JMSException {
+    if (COMPLETING_IN.get() == this) {
+      throw Failures.illegal("a completion listener cannot " + action);
+    }
+  }
+
+  void forget(FerryConsumer consumer) {
+    consumers.remove(consumer);
+    kept.remove(consumer);
+  }
+
+  void acknowledgeAll() throws JMSException {
+    Native.acknowledge(handle.check());
+    Reference.reachabilityFence(this);
+  }
+
+  /** Makes a producer with options of the core, such as {@code when_full}. */
+  public FerryProducer createProducer(Destination destination, Map<String, ?> options)
+      throws JMSException {
+    handle.check();
+    FerryProducer producer = new FerryProducer(this, destination, options);
+    completions.add(producer.completions);
+    return producer;
+  }
+
+  /** Makes a consumer with options of the core, such as {@code prefetch} and {@code selector}. */
+  public FerryConsumer createConsumerWith(Destination destination, Map<String, ?> options)
+      throws JMSException {
+    FerryConsumer consumer = consumers.add(new FerryConsumer(this, destination, options));
+    if (settlesTogether()) {
+      kept.add(consumer);
+    }
+    return consumer;
+  }
+
+  /** Runs the work and commits. If it throws, rolls back and throws the same. */
+  public <E extends Exception> void inTransaction(Work<E> work) throws JMSException, E {
+    checkTransacted();
+    try {
+      work.run();
+    } catch (Throwable failure) {
+      try {
+        rollback();
+      } catch (JMSException another) {
+        failure.addSuppressed(another);
+      }
+      throw failure;
+    }
+    commit();
+  }
+
+  private void checkTransacted() throws JMSException {
+    if (!getTransacted()) {
+      throw Failures.illegal("the session is not transacted");
+    }
+    checkNotCompleting("end its session's transaction");
+  }
+
+  private void endTransaction(boolean commit) throws JMSException {
+    checkTransacted();
+    awaitCompletions();
+    if (isEnding) {
+      awaitEnd();
+    }
+    Native.endTransaction(handle.value, commit);
+    awaitEnd();
+  }
+
+  private void awaitEnd() throws JMSException {
+    handle.await(
+        timeout -> {
+          isEnding = false;
+          isEnding = !Native.awaitAnswer(handle.value, timeout);
+          return !isEnding;
+        },
+        "the transaction goes on ending, and the next commit or rollback reports a failure of it");
+  }
+
+  private void awaitCompletions() throws JMSException {
+    for (Completions sends : completions.snapshot()) {
+      sends.await();
+    }
+  }
+
+  void awaitListeners() throws JMSException {
+    for (FerryConsumer consumer : consumers.snapshot()) {
+      consumer.awaitListener();
+    }
+  }
+
+  /** Ends the deliveries, and waits for the listeners of both kinds. */
+  void quiesce() throws JMSException {
+    consumers.snapshot().forEach(FerryConsumer::endListening);
+    awaitListeners();
+    awaitCompletions();
+  }
+
+  @Override
+  public void close() throws JMSException {
+    checkNotCompleting("close its session");
+    if (isInListener()) {
+      throw Failures.illegal("a message listener cannot close its session");
+    }
+    Failures.runAll(List.of(this::quiesce, handle::close));
+  }
+
+  @Override
+  public void commit() throws JMSException {
+    endTransaction(true);
+  }
+
+  @Override
+  public void rollback() throws JMSException {
+    endTransaction(false);
+  }
+
+  @Override
+  public void recover() throws JMSException {
+    Native.recover(handle.check());
+    Reference.reachabilityFence(this);
+  }
+
+  @Override
+  public boolean getTransacted() throws JMSException {
+    return getAcknowledgeMode() == SESSION_TRANSACTED;
+  }
+
+  @Override
+  public int getAcknowledgeMode() throws JMSException {
+    handle.check();
+    return mode;
+  }
+
+  private MessageData empty(BodyType type) throws JMSException {
+    handle.check();
+    return MessageData.empty(type);
+  }
+
+  @Override
+  public FerryMessage createMessage() throws JMSException {
+    return new BaseMessage(empty(BodyType.NONE));
+  }
+
+  @Override
+  public BytesMessage createBytesMessage() throws JMSException {
+    return new BytesBody(empty(BodyType.BYTES));
+  }
+
+  @Override
+  public MapMessage createMapMessage() throws JMSException {
+    return new MapBody(empty(BodyType.MAP));
+  }
+
+  @Override
+  public StreamMessage createStreamMessage() throws JMSException {
+    return new StreamBody(empty(BodyType.STREAM));
+  }
+
+  @Override
+  public TextMessage createTextMessage() throws JMSException {
+    return new TextBody(empty(BodyType.TEXT));
+  }
+
+  @Override
+  public TextMessage createTextMessage(String text) throws JMSException {
+    TextMessage message = createTextMessage();
+    message.setText(text);
+    return message;
+  }
+
+  @Override
+  public ObjectMessage createObjectMessage() throws JMSException {
+    return new ObjectBody(empty(BodyType.OBJECT), connection.allowedClasses);
+  }
+
+  @Override
+  public ObjectMessage createObjectMessage(Serializable object) throws JMSException {
+    ObjectMessage message = createObjectMessage();
+    message.setObject(object);
+    return message;
+  }
+
+  @Override
+  public FerryProducer createProducer(Destination destination) throws JMSException {
+    return createProducer(destination, Map.of());
+  }
+
+  @Override
+  public FerryConsumer createConsumer(Destination destination) throws JMSException {
+    return createConsumer(destination, null);
+  }
+
+  @Override
+  public FerryConsumer createConsumer(Destination destination, String selector)
+      throws JMSException {
+    return createConsumerWith(
+        destination, selector == null ? Map.of() : Map.of("selector", selector));
+  }
+
+  @Override
+  public FerryConsumer createConsumer(Destination destination, String selector, boolean noLocal)
+      throws JMSException {
+    if (noLocal && destination instanceof Topic) {
+      throw Failures.unsupported("no-local consumers");
+    }
+    return createConsumer(destination, selector);
+  }
+
+  @Override
+  public Queue createQueue(String name) throws JMSException {
+    handle.check();
+    return FerryDestination.queue(name);
+  }
+
+  @Override
+  public Topic createTopic(String name) throws JMSException {
+    handle.check();
+    return FerryDestination.topic(name);
+  }
+
+  @Override
+  public TemporaryQueue createTemporaryQueue() throws JMSException {
+    handle.check();
+    return connection.createTemporaryQueue();
+  }
+
+  @Override
+  public QueueBrowser createBrowser(Queue queue) throws JMSException {
+    return createBrowser(queue, null);
+  }
+
+  @Override
+  public QueueBrowser createBrowser(Queue queue, String selector) throws JMSException {
+    return new Browser(this, queue, selector);
+  }
+
+  @Override
+  public TemporaryTopic createTemporaryTopic() throws JMSException {
+    throw Failures.unsupported("temporary topics");
+  }
+
+  private static JMSException noSubscriptions() {
+    return Failures.unsupported("durable and shared subscriptions");
+  }
+
+  @Override
+  public MessageConsumer createSharedConsumer(Topic topic, String name) throws JMSException {
+    return createSharedConsumer(topic, name, null);
+  }
+
+  @Override
+  public MessageConsumer createSharedConsumer(Topic topic, String name, String selector)
+      throws JMSException {
+    throw noSubscriptions();
+  }
+
+  @Override
+  public TopicSubscriber createDurableSubscriber(Topic topic, String name) throws JMSException {
+    return createDurableSubscriber(topic, name, null, false);
+  }
+
+  @Override
+  public TopicSubscriber createDurableSubscriber(
+      Topic topic, String name, String selector, boolean noLocal) throws JMSException {
+    throw noSubscriptions();
+  }
+
+  @Override
+  public MessageConsumer createDurableConsumer(Topic topic, String name) throws JMSException {
+    return createDurableSubscriber(topic, name);
+  }
+
+  @Override
+  public MessageConsumer createDurableConsumer(
+      Topic topic, String name, String selector, boolean noLocal) throws JMSException {
+    return createDurableSubscriber(topic, name, selector, noLocal);
+  }
+
+  @Override
+  public MessageConsumer createSharedDurableConsumer(Topic topic, String name) throws JMSException {
+    return createSharedDurableConsumer(topic, name, null);
+  }
+
+  @Override
+  public MessageConsumer createSharedDurableConsumer(Topic topic, String name, String selector)
+      throws JMSException {
+    throw noSubscriptions();
+  }
+
+  @Override
+  public void unsubscribe(String name) throws JMSException {
+    throw noSubscriptions();
+  }
+
+  @Override
+  public MessageListener getMessageListener() throws JMSException {
+    handle.check();
+    return null;
+  }
+
+  @Override
+  public void setMessageListener(MessageListener listener) throws JMSException {
+    throw FerryConnection.noServerFacilities();
+  }
+
+  @Override
+  public void run() {
+    throw Failures.unchecked(FerryConnection.noServerFacilities());
+  }
+}

@@ -1,0 +1,171 @@
+package ferrymq.jms;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import jakarta.jms.JMSException;
+
+/**
+ * The native library, whose side of these methods is in {@code src/jni}. Text is UTF-8. A method
+ * that takes a timeout returns false or null when it runs out, and can then be called again.
+ *
+ * <p>A message is passed as the key, image and log of its {@link MessageData}, and where the body
+ * matters, as its content too.
+ */
+final class Native {
+  static final int REPORT_TO_FLUSH = 0;
+  static final int REPORT_TO_CALLER = 1;
+  static final int REPORT_AS_OUTCOME = 2;
+
+  static final int RECEIVE_FOR_HANDLER = 1;
+  static final int RECEIVE_UNTIL_EMPTY = 2;
+
+  static final int ACK = 0;
+  static final int NACK = 1;
+  static final int REJECT = 2;
+  static final int HANDLER_SUCCEEDED = 3;
+  static final int HANDLER_FAILED = 4;
+  static final int DROPPED = 5;
+
+  static final int EVENT_FAILURE = 2;
+  static final int EVENT_OUTCOME = 6;
+  static final int EVENT_MESSAGE = 7;
+
+  static {
+    NativeLibrary.load();
+  }
+
+  private Native() {}
+
+  /** How the library throws. */
+  static void fail(int status, byte[] cause) throws JMSException {
+    throw Failures.of(status, new String(cause, UTF_8));
+  }
+
+  static byte[] utf8(String text) {
+    return text == null ? null : text.getBytes(UTF_8);
+  }
+
+  static native long createOptions() throws JMSException;
+
+  static native void setOption(long options, byte[] name, byte[] value) throws JMSException;
+
+  static native long openClient(byte[] url, long options) throws JMSException;
+
+  static native long openSession(long client, long options) throws JMSException;
+
+  /** Opens a producer or a consumer. */
+  static native long openLink(long session, boolean sends, byte[] destination, long options)
+      throws JMSException;
+
+  static native long openTemporaryQueue(long client) throws JMSException;
+
+  static native byte[] temporaryQueueDestination(long queue) throws JMSException;
+
+  static native long createSelector(byte[] text) throws JMSException;
+
+  static native void close(long handle) throws JMSException;
+
+  static native void disposeLater(long handle);
+
+  static native long liveHandles();
+
+  /** Gives the option {@code client_id}, or null. */
+  static native byte[] clientId(long client) throws JMSException;
+
+  static native void destroyBus(byte[] url) throws JMSException;
+
+  static native int compareSystemIds(byte[] first, byte[] second) throws JMSException;
+
+  static native void checkClient(long client) throws JMSException;
+
+  static native void setStopped(long client, boolean stopped) throws JMSException;
+
+  static native void endTransaction(long session, boolean commit) throws JMSException;
+
+  static native void acknowledge(long session) throws JMSException;
+
+  static native void recover(long session) throws JMSException;
+
+  /** Waits for the result of an open or of the end of a transaction. */
+  static native boolean awaitAnswer(long handle, long timeout) throws JMSException;
+
+  static native boolean awaitRoom(long producer, long timeout) throws JMSException;
+
+  static native boolean confirm(long producer, long sequence, long timeout) throws JMSException;
+
+  /** Stops waiting for a confirmation. True if the message will never be sent. */
+  static native boolean abandon(long producer, long sequence);
+
+  static native long lastSequence(long producer) throws JMSException;
+
+  static native boolean flushThrough(long producer, long sequence, long timeout)
+      throws JMSException;
+
+  /** For each send that has ended: its sequence, its status, and for a failure the cause. */
+  static native byte[] takeOutcomes(long producer) throws JMSException;
+
+  /** Makes the completion queue, which also gets log records up to a level. */
+  static native long createQueue(int logLevel) throws JMSException;
+
+  static native void watch(long handle, int event, long queue, long token) throws JMSException;
+
+  static native void unwatch(long handle, long queue, long token);
+
+  /** For each notice: its token, its log level or 0, and its text. */
+  static native byte[] takeNotices(long queue, long timeout) throws JMSException;
+
+  /** Fails if the core refuses a change in the log. */
+  static native void apply(long key, byte[] image, byte[] log, int logLength) throws JMSException;
+
+  /** Answers packed questions. */
+  static native byte[] query(
+      long key,
+      byte[] image,
+      byte[] log,
+      int logLength,
+      byte[] content,
+      int start,
+      int length,
+      byte[] request)
+      throws JMSException;
+
+  /** Gives an image, of the message or of its clone, that has the log's changes in it. */
+  static native byte[] image(long key, byte[] image, byte[] log, int logLength, boolean ofClone)
+      throws JMSException;
+
+  static native byte[] encode(
+      long key, byte[] image, byte[] log, int logLength, byte[] content, int start, int length)
+      throws JMSException;
+
+  /** Gives a parcel for {@link MessageData#unpack}. */
+  static native byte[] decode(long key, byte[] encoded) throws JMSException;
+
+  static native boolean matches(long selector, long key, byte[] image, byte[] log, int logLength)
+      throws JMSException;
+
+  /** Gives a receipt, or null if the window is full. Mode 0 sends the message as it is. */
+  static native byte[] post(
+      long producer,
+      long key,
+      byte[] image,
+      byte[] log,
+      int logLength,
+      byte[] content,
+      int start,
+      int length,
+      int report,
+      int mode,
+      int priority,
+      long ttl,
+      long deliveryDelay)
+      throws JMSException;
+
+  /** Gives a parcel for {@link MessageData#unpack}, or no bytes if the broker has no message. */
+  static native byte[] receive(long consumer, int flags, long timeout, long key)
+      throws JMSException;
+
+  /** Returns whether the message has still to be settled. */
+  static native boolean settle(
+      long consumer, long key, byte[] image, boolean isUnsettled, int verdict, byte[] reason)
+      throws JMSException;
+}
