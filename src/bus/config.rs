@@ -1,7 +1,5 @@
 //! The bus's limits, and its policies by queue and topic name, as read from a TOML file.
 
-use std::fs::File;
-use std::io::Read;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::time::Duration;
@@ -14,8 +12,8 @@ use super::Millis;
 use crate::error::{Result, error};
 use crate::topic::Pattern;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
 const LARGEST_MESSAGE_LIMIT: ByteSize = ByteSize::gib(1);
+const DEAD_LETTER_QUEUE: &str = "DLQ";
 const MAX_NAME_BYTES: usize = 1024;
 /// What a queue, a subscription or a history holds, unless it is kept on disk or told otherwise.
 const MAX_BYTES_IN_MEMORY: u64 = 1 << 30;
@@ -132,7 +130,7 @@ impl Policy {
             may_create: false,
             max_bytes: default_bytes(on_disk),
             max_deliveries: 10,
-            dead_letter_queue: "DLQ".into(),
+            dead_letter_queue: DEAD_LETTER_QUEUE.into(),
             exclusive: false,
             keeping: Keeping::default(),
         }
@@ -164,18 +162,12 @@ impl Default for Config {
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut text = String::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
-            .map_err(|cause| error!(InvalidArgument, "{cause}"))
-            .and_then(|_| Self::parse(&text))
+        crate::config::read_text(path)
+            .and_then(|text| Self::parse(&text))
             .map_err(|cause| cause.context(format_args!("bus configuration {}", path.display())))
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        if text.len() as u64 > MAX_FILE_BYTES {
-            return Err(error!(InvalidArgument, "larger than the limit of 16 MiB"));
-        }
         let config: Self =
             toml::from_str(text).map_err(|cause| error!(InvalidArgument, "{cause}"))?;
         if !(ByteSize::b(1)..=LARGEST_MESSAGE_LIMIT).contains(&config.max_message_bytes) {
@@ -207,15 +199,22 @@ impl Config {
         self.cache_bytes.0 / 4
     }
 
+    /// Every queue that dead letters may go to.
+    pub fn dead_letter_queues(&self) -> impl Iterator<Item = &str> + Clone {
+        let of_queues = self.rules.iter().map(|it| &it.dead_letter_queue);
+        let of_topics = self.topic_rules.iter().map(|it| &it.dead_letter_queue);
+        let named = of_queues.chain(of_topics).flatten().map(String::as_str);
+        named.chain([DEAD_LETTER_QUEUE])
+    }
+
     /// Applies each matching rule in turn, so a later one overrides what an earlier one set.
     pub fn policy(&self, name: &str, on_disk: bool) -> Policy {
         let mut policy = Policy::new(on_disk);
         policy.may_create = self.auto_create;
-        let mut declared = name == policy.dead_letter_queue
-            || (self.topic_rules.iter()).any(|it| it.dead_letter_queue.as_deref() == Some(name));
+        let mut declared = self.dead_letter_queues().any(|it| it == name);
         for rule in &self.rules {
             let dead_letter_queue = rule.dead_letter_queue.as_deref();
-            declared |= rule.name == name || dead_letter_queue == Some(name);
+            declared |= rule.name == name;
             if !WildMatch::new(&rule.name).matches(name) {
                 continue;
             }

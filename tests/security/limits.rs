@@ -35,7 +35,7 @@ fn only_a_server_with_users_may_listen_beyond_loopback() {
 fn a_client_past_the_limit_is_told_so_until_another_leaves() {
     let site = Site::new();
     let server = site.serve("amqp", "--max-connections 2");
-    let connect = || site.connect(&server.url, "");
+    let connect = || ferrymq::Client::connect(&server.url, &site.options(""));
     let (first, second) = (connect(), connect());
     let kind = ferrymq::ErrorKind::Connection;
     assert_fails(connect(), kind, "limit of 2 connections");

@@ -1,1 +1,280 @@
-//! Rights.
+//! A user's rights hold, whichever way a destination is reached.
+
+use ferrymq::ErrorKind::Unauthorized;
+use ferrymq::{Client, Consumer, Destination, Field, Message, Options, Result};
+
+use crate::process::{PATIENCE, Serve, number_of, numbered, options};
+use crate::site::{PASSWORD, Site, TLS, assert_fails, login, showing};
+
+const CONFIG: &str = "
+[[queue]]
+name = 'pay*'
+retain_bytes = 100000
+
+[[queue]]
+name = 'orders.chained'
+dead_letter_queue = 'orders.failed'
+
+[[topic]]
+name = '>'
+cache_messages = 5
+retain_bytes = 100000
+";
+
+const USERS: [(&str, &str); 4] = [
+    (
+        "root",
+        "send = ['*', 'topic://>']\nreceive = ['*', 'topic://>']",
+    ),
+    (
+        "ann",
+        "send = ['orders.*', 'topic://prices/eu', 'topic://news/>']
+         receive = ['queue://orders.*', 'DLQ', 'topic://prices/eu//.', 'topic://news/>']",
+    ),
+    ("desk", "receive = ['orders.*']\nreply = true"),
+    ("nobody", ""),
+];
+
+struct Office(Site, Serve);
+
+impl Office {
+    fn open() -> Self {
+        let site = Site::new().with_users(&USERS);
+        site.write("bus.toml", CONFIG);
+        let server = site.serve("amqp", "--users users.toml --config bus.toml");
+        Self(site, server)
+    }
+
+    fn enter<const COUNT: usize>(&self, users: [&str; COUNT]) -> [Client; COUNT] {
+        users.map(|user| self.0.connect(&self.1.url, &login(user)).unwrap())
+    }
+}
+
+fn send(client: &Client, destination: &str, message: &Message) -> Result<()> {
+    let producer = client.producer(destination, &Options::new())?;
+    producer.send(message).map(drop)
+}
+
+fn relay(client: &Client, destination: &str, message: &Message) -> Result<()> {
+    let mut request = Message::new();
+    request.set(Field::ReplyTo, &destination.parse::<Destination>()?)?;
+    let mut reply = request.reply()?;
+    reply.set_property("n", number_of(message))?;
+    let producer = client.anonymous_producer(&Options::new())?;
+    producer.send(&reply).map(drop)
+}
+
+fn ready(consumer: &Consumer) -> Vec<i64> {
+    let all = std::iter::from_fn(|| consumer.receive_if_any().unwrap());
+    all.map(|message| number_of(&message)).collect()
+}
+
+fn consumer(client: &Client, destination: &str) -> Consumer {
+    client.consumer(destination, &Options::new()).unwrap()
+}
+
+#[test]
+fn sending_takes_the_right_on_a_link_or_through_the_relay() {
+    let office = Office::open();
+    let [root, ann, desk] = office.enter(["root", "ann", "desk"]);
+    let published = consumer(&root, "topic://>");
+    for deliver in [send, relay] {
+        for allowed in ["orders.eu", "topic://prices/eu"] {
+            deliver(&ann, allowed, &numbered(1, 0)).unwrap();
+            assert_fails(
+                deliver(&desk, allowed, &numbered(2, 0)),
+                Unauthorized,
+                "\"desk\" may not send",
+            );
+        }
+        for barred in [
+            "payroll",
+            "temp-queue://payroll",
+            "DLQ",
+            "prices/eu",
+            "topic://orders.eu",
+            "topic://prices/us",
+            "temp-topic://prices/us",
+        ] {
+            assert_fails(
+                deliver(&ann, barred, &numbered(3, 0)),
+                Unauthorized,
+                "may not send",
+            );
+            assert_fails(
+                deliver(&desk, barred, &numbered(3, 0)),
+                Unauthorized,
+                "may not send",
+            );
+        }
+    }
+    assert_eq!(ready(&published), [1, 1]);
+    assert_eq!(ready(&consumer(&desk, "orders.eu")), [1, 1]);
+    assert_eq!(ready(&consumer(&root, "payroll")), []);
+}
+
+#[test]
+fn a_discriminator_is_part_of_the_topic() {
+    let office = Office::open();
+    let [ann] = office.enter(["ann"]);
+    let below = |levels| {
+        let mut message = numbered(0, 0);
+        message.set(Field::Discriminator, levels).unwrap();
+        message
+    };
+    let producer = ann.producer("topic://prices", &Options::new()).unwrap();
+    producer.send(&below("eu")).unwrap();
+    for message in [below("us"), below("eu/fx"), numbered(0, 0)] {
+        assert_fails(producer.send(&message), Unauthorized, "may not send");
+    }
+    assert_fails(
+        send(&ann, "topic://prices/eu", &below("fx")),
+        Unauthorized,
+        "prices/eu/fx",
+    );
+}
+
+#[test]
+fn no_wildcard_browse_cache_or_replay_reaches_past_the_right() {
+    let office = Office::open();
+    let [root, ann] = office.enter(["root", "ann"]);
+    for (number, to) in (0..).zip(["topic://prices/eu/fx", "topic://prices/us/fx", "payroll"]) {
+        send(&root, to, &numbered(number, 0)).unwrap();
+    }
+    for way in ["", "cache_last=5", "replay=beginning", "subscription=mine"] {
+        for pattern in [
+            ">",
+            "//fx",
+            "prices/>",
+            "prices/*/fx",
+            "prices/eu*/fx",
+            "prices/us/fx",
+        ] {
+            let refused = ann.consumer(&format!("topic://{pattern}"), &options(way));
+            assert_fails(refused, Unauthorized, "may not receive from the topic");
+        }
+    }
+    for way in ["cache_last=5", "replay=beginning"] {
+        let past = ann.consumer("topic://prices/eu/>", &options(way)).unwrap();
+        assert_eq!(ready(&past), [0]);
+    }
+    for way in ["", "browse=true", "replay=beginning"] {
+        let refused = ann.consumer("payroll", &options(way));
+        assert_fails(refused, Unauthorized, "may not receive from the queue");
+    }
+    assert_fails(
+        ann.consumer("temp-queue://payroll", &options("")),
+        Unauthorized,
+        "payroll",
+    );
+}
+
+#[test]
+fn a_subscription_to_a_barred_topic_cannot_be_replaced_or_ended() {
+    let office = Office::open();
+    let [root, ann] = office.enter(["root", "ann"]);
+    let audit = options("subscription=audit");
+    let subscribe = || root.consumer("topic://salaries", &audit).unwrap();
+    subscribe().close(PATIENCE).unwrap();
+    send(&root, "topic://salaries", &numbered(1, 0)).unwrap();
+    assert_fails(
+        ann.consumer("topic://news/>", &audit),
+        Unauthorized,
+        "audit",
+    );
+    assert_fails(ann.unsubscribe("audit"), Unauthorized, "audit");
+    assert_eq!(ready(&subscribe()), [1]);
+}
+
+#[test]
+fn anyone_can_take_replies_and_only_some_can_give_them() {
+    let office = Office::open();
+    let [ann, desk, nobody] = office.enter(["ann", "desk", "nobody"]);
+    let producer = ann.producer("orders.eu", &Options::new()).unwrap();
+    let pending = producer.start_request(&numbered(1, 0)).unwrap();
+    let request = consumer(&desk, "orders.eu")
+        .receive(PATIENCE)
+        .unwrap()
+        .unwrap();
+    let answer = |client: &Client| {
+        client
+            .anonymous_producer(&Options::new())?
+            .send(&request.reply()?)
+    };
+    assert_fails(answer(&nobody), Unauthorized, "may not send");
+    answer(&desk).unwrap();
+    assert!(pending.reply(PATIENCE).unwrap().is_some());
+
+    for temporary in [nobody.temporary_queue(), nobody.temporary_topic()] {
+        let temporary = temporary.unwrap();
+        let name = temporary.destination().unwrap().to_string();
+        let inbox = consumer(&nobody, &name);
+        for barred in [&nobody, &ann] {
+            assert_fails(
+                send(barred, &name, &numbered(1, 0)),
+                Unauthorized,
+                "may not send",
+            );
+        }
+        send(&desk, &name, &numbered(2, 0)).unwrap();
+        assert!(desk.consumer(&name, &Options::new()).is_err());
+        assert_eq!(ready(&inbox), [2]);
+    }
+}
+
+#[test]
+fn a_dead_letter_is_seen_only_by_those_who_could_see_it_before() {
+    let office = Office::open();
+    let [root, ann] = office.enter(["root", "ann"]);
+    let reject = |consumer: &Consumer| {
+        let message = consumer.receive(PATIENCE).unwrap().unwrap();
+        consumer.reject(&message, "unwanted").unwrap();
+        consumer.close(PATIENCE).unwrap();
+    };
+    let origins = [
+        "payroll",
+        "orders.eu",
+        "topic://salaries",
+        "topic://news/eu",
+        "orders.chained",
+    ];
+    for (number, origin) in (0..).zip(origins) {
+        let first = consumer(&root, origin);
+        send(&root, origin, &numbered(number, 0)).unwrap();
+        reject(&first);
+    }
+    reject(&consumer(&root, "orders.failed"));
+    send(&root, "DLQ", &numbered(5, 0)).unwrap();
+    let browse = |client: &Client| ready(&client.consumer("DLQ", &options("browse=true")).unwrap());
+    assert_eq!(browse(&root), [0, 1, 2, 3, 4, 5]);
+    assert_eq!(browse(&ann), [1, 3, 5]);
+    assert_eq!(ready(&consumer(&ann, "DLQ")), [1, 3, 5]);
+}
+
+#[test]
+fn the_users_in_the_manual_have_the_rights_that_it_says() {
+    let manual = include_str!("../../docs/security.md");
+    let example = manual
+        .split("```toml\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next();
+    let hash = ferrymq::amqp::PasswordHash::new(PASSWORD, 4096).unwrap();
+    let site = Site::new();
+    site.write(
+        "users.toml",
+        &example.unwrap().replace("HASH", &hash.to_string()),
+    );
+    let arguments = format!("{TLS} --users users.toml --tls-client-ca ca.pem");
+    let server = site.serve("amqps", &arguments);
+    let shop = format!("{},{}", showing("stranger"), login("shop"));
+    let shop = site.connect(&server.url, &shop).unwrap();
+    send(&shop, "orders.eu", &numbered(0, 0)).unwrap();
+    consumer(&shop, "topic://prices/eu/*");
+    assert_fails(
+        shop.consumer("orders.eu", &options("")),
+        Unauthorized,
+        "may not",
+    );
+}

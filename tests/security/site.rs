@@ -106,7 +106,7 @@ impl Site {
     }
 
     pub fn connect(&self, url: &str, options: &str) -> Result<Client> {
-        Client::connect(url, &self.options(options))
+        Client::connect(url, &self.options(options).with("reconnect", false)?)
     }
 }
 

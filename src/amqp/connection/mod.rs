@@ -146,7 +146,11 @@ impl Connection {
     /// Closes our side, unless it is closed already.
     pub fn close(&mut self, error: Option<Condition>) {
         if !self.out.open_sent {
-            self.open(Open::default(), None);
+            // Without this the peer would take itself to be connected until it read the close.
+            let mut open = Open::default();
+            let failed = super::Value::Bool(true);
+            (open.properties).push("amqp:connection-establishment-failed", failed);
+            self.open(open, None);
         }
         self.flush_dispositions();
         let error = error.map(Box::new);

@@ -2,66 +2,182 @@
 
 use std::sync::Arc;
 
+use super::attach::{invalid, is_on_topic};
+use super::envelope::sections_of;
 use super::queue::TEMPORARY_PREFIX;
+use super::subscription::{SubscriptionName, temporary_root};
 use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{Attach, Condition, Role, TargetOrCoordinator, condition};
+use crate::bus::backlog::Entry;
 use crate::bus::users::{Action, Rights};
-use crate::message::Sections;
+use crate::message::{Destination, Field, Sections};
+use crate::topic::Pattern;
 
-fn check_queue(rights: &Rights, action: Action, name: &str) -> Result<(), Condition> {
-    // Only the connection that made a temporary queue can receive from it anyway.
-    let is_reply =
-        name.starts_with(TEMPORARY_PREFIX) && (action == Action::Receive || rights.may_reply);
-    if is_reply || rights.allow_queue(action, name) {
-        return Ok(());
-    }
+/// The rights of one connection.
+pub(super) struct Grant {
+    rights: Arc<Rights>,
+    /// The last topic that it was allowed to publish on, which is usually the next as well.
+    last_topic: Option<Arc<str>>,
+}
+
+/// What a consumer of a dead-letter queue may see there.
+pub(super) struct Clearance {
+    rights: Arc<Rights>,
+    dead_letter_queues: Vec<String>,
+}
+
+fn refusal(rights: &Rights, action: Action, kind: &str, name: &str) -> Condition {
     let verb = match action {
         Action::Send => "send to",
         Action::Receive => "receive from",
     };
-    let cause = format!(
-        "the user {:?} may not {verb} the queue {name:?}",
-        rights.user
-    );
-    Err(Condition::new(condition::UNAUTHORIZED_ACCESS, cause))
+    let user = &rights.user;
+    let cause = format!("the user {user:?} may not {verb} the {kind} {name:?}");
+    Condition::new(condition::UNAUTHORIZED_ACCESS, cause)
+}
+
+/// Only the connection that made a temporary destination can receive from it anyway.
+fn may_use_temporary(rights: &Rights, action: Action) -> bool {
+    action == Action::Receive || rights.may_reply
+}
+
+fn check_queue(rights: &Rights, action: Action, name: &str) -> Result<(), Condition> {
+    let is_reply = name.starts_with(TEMPORARY_PREFIX) && may_use_temporary(rights, action);
+    let is_allowed = is_reply || rights.allow_queue(action, name);
+    (is_allowed.then_some(())).ok_or_else(|| refusal(rights, action, "queue", name))
+}
+
+fn check_topics(rights: &Rights, action: Action, address: &str) -> Result<(), Condition> {
+    let wanted = Pattern::parse(address).map_err(|cause| invalid(cause.message()))?;
+    let is_reply = temporary_root(address).is_some() && may_use_temporary(rights, action);
+    let is_allowed = is_reply || rights.allow_topics(action, &wanted);
+    (is_allowed.then_some(())).ok_or_else(|| refusal(rights, action, "topic", address))
+}
+
+impl Clearance {
+    /// Whether the user could have received a message where it was before it was dead-lettered.
+    pub fn admits(&self, entry: &Entry) -> bool {
+        let Some(sections) = sections_of(entry) else {
+            return false;
+        };
+        let origin = match sections.view().read(Field::DeadLetterOrigin) {
+            Ok(None) => return true,
+            origin => origin.ok().flatten(),
+        };
+        let origin = origin.and_then(|it| it.into_value().ok());
+        let origin = origin.and_then(|it| it.as_destination()?.parse::<Destination>().ok());
+        origin.is_some_and(|origin| match origin.name() {
+            name if origin.kind().is_topic() => {
+                Pattern::parse(name).is_ok_and(|it| self.rights.allow_topics(Action::Receive, &it))
+            }
+            // It has been dead-lettered twice, and no longer says where it began.
+            name if self.dead_letter_queues.iter().any(|it| it == name) => false,
+            name => self.rights.allow_queue(Action::Receive, name),
+        })
+    }
 }
 
 impl Broker {
     /// Limits a new connection, which could otherwise do anything.
     pub fn restrict(&mut self, peer: PeerId, rights: Arc<Rights>) {
-        self.peers[peer].rights = Some(rights);
+        let last_topic = None;
+        self.peers[peer].grant = Some(Grant { rights, last_topic });
     }
 
+    fn rights_of(&self, peer: PeerId) -> Option<&Arc<Rights>> {
+        self.peers[peer].grant.as_ref().map(|grant| &grant.rights)
+    }
+
+    /// Judges a link before anything is looked up or made for it. That covers a cache or a replay,
+    /// which hold only what the link's address matches.
     pub(super) fn authorize_link(&self, peer: PeerId, attach: &Attach) -> Result<(), Condition> {
-        let (action, name) = match (attach.role, &attach.source, &attach.target) {
-            (Role::Receiver, Some(source), _) => (Action::Receive, &source.address),
-            (Role::Sender, _, Some(TargetOrCoordinator::Target(to))) => (Action::Send, &to.address),
+        let (action, address, capabilities) = match (attach.role, &attach.source, &attach.target) {
+            (Role::Receiver, Some(from), _) => (Action::Receive, &from.address, &from.capabilities),
+            (Role::Sender, _, Some(TargetOrCoordinator::Target(to))) => {
+                (Action::Send, &to.address, &to.capabilities)
+            }
             _ => return Ok(()),
         };
-        match (&self.peers[peer].rights, name) {
-            (Some(rights), Some(name)) => check_queue(rights, action, name),
-            _ => Ok(()),
+        let (Some(rights), Some(address)) = (self.rights_of(peer), address) else {
+            return Ok(());
+        };
+        if !is_on_topic(capabilities, Some(address)) {
+            return check_queue(rights, action, address);
         }
+        // A discriminator may take each message to a topic that is allowed.
+        if action == Action::Send && rights.allow_sending_below(address) {
+            return Ok(());
+        }
+        check_topics(rights, action, address)
     }
 
-    /// Judges a message whose link named no destination when it was attached.
+    /// Keeps a user from replacing or ending a subscription that they could not have made.
+    pub(super) fn authorize_subscription(
+        &self,
+        peer: PeerId,
+        name: Option<&SubscriptionName>,
+    ) -> Result<(), Condition> {
+        let key = name.and_then(|name| self.topics.named.get(name));
+        let existing = key.and_then(|key| self.queues[*key].subscription.as_ref());
+        let (Some(rights), Some(name), Some(existing)) = (self.rights_of(peer), name, existing)
+        else {
+            return Ok(());
+        };
+        check_topics(rights, Action::Receive, &existing.address)
+            .map_err(|_| refusal(rights, Action::Receive, "subscription", &name.name))
+    }
+
+    /// Judges a message for a queue that its link did not name when it was attached.
     #[inline]
     pub(super) fn authorize_send(
         &self,
         peer: PeerId,
         route: Option<&Route>,
+        on_topic: bool,
         sections: &Sections,
     ) -> Result<(), Condition> {
-        let Some(rights) = &self.peers[peer].rights else {
+        let Some(rights) = self.rights_of(peer).filter(|_| !on_topic) else {
             return Ok(());
         };
-        match route {
+        let name = match route {
             Some(&Route::Queue(key)) if self.queues[key].temporary => {
-                check_queue(rights, Action::Send, &self.queues[key].shelf.name)
+                Some(&*self.queues[key].shelf.name)
             }
-            Some(_) => Ok(()),
-            None => check_queue(rights, Action::Send, sections.to().unwrap_or_default()),
+            Some(_) => None,
+            None => sections.to(),
+        };
+        name.map_or(Ok(()), |name| check_queue(rights, Action::Send, name))
+    }
+
+    /// Judges a message by the topic that its discriminator has completed.
+    #[inline]
+    pub(super) fn authorize_publication(
+        &mut self,
+        peer: PeerId,
+        topic: &Arc<str>,
+    ) -> Result<(), Condition> {
+        if let Some(grant) = &mut self.peers[peer].grant
+            && grant.last_topic.as_ref() != Some(topic)
+        {
+            check_topics(&grant.rights, Action::Send, topic)?;
+            grant.last_topic = Some(topic.clone());
         }
+        Ok(())
+    }
+
+    /// `None` where a consumer may see all that its queue holds.
+    pub(super) fn clearance(&self, peer: PeerId, queue: Option<&str>) -> Option<Box<Clearance>> {
+        let rights = self
+            .rights_of(peer)
+            .filter(|it| !it.allow_receiving_all())?;
+        let all = self.config.dead_letter_queues();
+        let is_for_dead_letters = all.clone().any(|name| Some(name) == queue);
+        is_for_dead_letters.then(|| {
+            Box::new(Clearance {
+                rights: rights.clone(),
+                dead_letter_queues: all.map(String::from).collect(),
+            })
+        })
     }
 }

@@ -43,6 +43,12 @@ pub(super) fn invalid(cause: impl Into<String>) -> Condition {
     Condition::new(condition::INVALID_FIELD, cause)
 }
 
+pub(super) fn is_on_topic(capabilities: &Symbols, address: Option<&str>) -> bool {
+    capabilities.contains("topic")
+        || capabilities.contains("temporary-topic")
+        || address.and_then(temporary_root).is_some()
+}
+
 fn no_destination() -> Condition {
     Condition::new(condition::NOT_FOUND, "the link names no queue or topic")
 }
@@ -153,9 +159,7 @@ impl Broker {
     }
 
     fn place_of(&mut self, link: usize, node: &Node) -> Result<Option<Place>, Condition> {
-        let on_topic = node.capabilities.contains("topic")
-            || node.capabilities.contains("temporary-topic")
-            || node.address.and_then(temporary_root).is_some();
+        let on_topic = is_on_topic(node.capabilities, node.address);
         Ok(match (node.dynamic, on_topic, node.address) {
             (true, true, _) => Some(Place::Topic(self.create_temporary_topic(link))),
             (true, false, _) => Some(Place::Queue(self.create_temporary_queue(link))),
@@ -255,6 +259,7 @@ impl Broker {
                 }
             }
         };
+        let clearance = self.clearance(peer, (!on_topic).then_some(&address));
         let queue = &mut self.queues[queue_key];
         queue.consumers.push(key);
         let subscribes = queue.subscription.is_some();
@@ -278,6 +283,7 @@ impl Broker {
         Ok(Kind::Consumer(Box::new(Consumer {
             queue: queue_key,
             selector,
+            clearance,
             browses,
             presettled: mode == SEND_SETTLED,
             presettles_direct: mode != SEND_UNSETTLED,

@@ -28,6 +28,7 @@ impl Consumer {
         };
         (self.barred.is_empty() || !self.barred.contains_key(&position))
             && self.selector.as_ref().is_none_or(selected)
+            && self.clearance.as_ref().is_none_or(|it| it.admits(entry))
     }
 }
 

@@ -130,7 +130,7 @@ impl Broker {
             let cause = format!("the message's user_id is not that of the logged-in user {user:?}");
             return Err(Condition::new(condition::UNAUTHORIZED_ACCESS, cause));
         }
-        self.authorize_send(peer, route.as_ref(), sections)?;
+        self.authorize_send(peer, route.as_ref(), on_topic, sections)?;
         let terms = Terms {
             level: sections.reliability(),
             token,
@@ -145,6 +145,7 @@ impl Broker {
             Route::Queue(queue) => self.take_in_queue(peer, delivery, queue, arrival, terms),
             Route::Topic(sent_to) => {
                 let topic = self.topic_of(sent_to, sections)?;
+                self.authorize_publication(peer, &topic)?;
                 self.take_in_topic(peer, delivery, topic, sections, arrival, terms)
             }
         }

@@ -64,6 +64,7 @@ pub(super) enum Pace {
 pub(super) struct Consumer {
     pub queue: usize,
     pub selector: Option<Selector>,
+    pub clearance: Option<Box<super::access::Clearance>>,
     pub browses: bool,
     pub presettled: bool,
     /// Whether direct messages are sent settled.

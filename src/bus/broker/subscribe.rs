@@ -115,6 +115,7 @@ impl Broker {
             shared,
             direct: DirectBuffer::default(),
         };
+        self.authorize_subscription(peer, wanted.name.as_ref())?;
         if let Some(recall) = &recall {
             self.check_configured(&wanted, recall)?;
         }
@@ -232,6 +233,7 @@ impl Broker {
         let global =
             attach.desired_capabilities.contains("global") || attach.name.ends_with("|global");
         let name = self.subscription_name(peer, &attach.name, global, true)?;
+        self.authorize_subscription(peer, Some(&name))?;
         let key = self.topics.named.get(&name);
         let Some(subscription) = key.and_then(|key| self.queues[*key].subscription.as_ref()) else {
             let cause = format!("there is no durable subscription {:?}", name.name);

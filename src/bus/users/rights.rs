@@ -66,6 +66,18 @@ impl Rights {
         (self.destinations(action).queues.iter()).any(|granted| granted.matches(name))
     }
 
+    /// Whether some topic at or below this one may be published on.
+    pub fn allow_sending_below(&self, topic: &str) -> bool {
+        let below = Pattern::parse(&format!("{topic}//."));
+        below.is_ok_and(|below| self.send.topics.iter().any(|it| it.overlaps(&below)))
+    }
+
+    pub fn allow_receiving_all(&self) -> bool {
+        let all = Pattern::parse(">");
+        self.receive.queues.contains(&WildMatch::new("*"))
+            && all.is_ok_and(|all| self.allow_topics(Action::Receive, &all))
+    }
+
     /// Whether one right takes in every topic that `wanted` can match.
     pub fn allow_topics(&self, action: Action, wanted: &Pattern) -> bool {
         (self.destinations(action).topics.iter()).any(|granted| covers(granted, wanted))
