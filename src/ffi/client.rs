@@ -49,11 +49,8 @@ pub unsafe extern "C" fn ferry_client_create(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    guard(err, || {
-        hand_out(Opening::Answered, out, || unsafe {
-            open_client(url, options, Opening::Answered)
-        })
-    })
+    let open = || unsafe { open_client(url, options, Opening::Answered) };
+    guard(err, || hand_out(Opening::Answered, out, open))
 }
 
 /// As `ferry_client_create`, but it returns at once, and `ferry_wait` gives the result. The caller
@@ -66,11 +63,8 @@ pub unsafe extern "C" fn ferry_client_open(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    guard(err, || {
-        hand_out(Opening::Started, out, || unsafe {
-            open_client(url, options, Opening::Started)
-        })
-    })
+    let open = || unsafe { open_client(url, options, Opening::Started) };
+    guard(err, || hand_out(Opening::Started, out, open))
 }
 
 /// Fails, with the cause, if the client has lost its connection and is not reconnecting.

@@ -101,11 +101,8 @@ pub unsafe extern "C" fn ferry_consumer_create(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    guard(err, || {
-        hand_out(Opening::Answered, out, || unsafe {
-            open(c, destination, options)
-        })
-    })
+    let open = || unsafe { open(c, destination, options) };
+    guard(err, || hand_out(Opening::Answered, out, open))
 }
 
 /// As `ferry_consumer_create`, but it returns at once, and `ferry_wait` gives the result.
@@ -118,11 +115,8 @@ pub unsafe extern "C" fn ferry_consumer_open(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    guard(err, || {
-        hand_out(Opening::Started, out, || unsafe {
-            open(c, destination, options)
-        })
-    })
+    let open = || unsafe { open(c, destination, options) };
+    guard(err, || hand_out(Opening::Started, out, open))
 }
 
 /// Starts to delete a durable subscription that has no consumer, with its messages. `ferry_wait` on
@@ -151,11 +145,8 @@ pub unsafe extern "C" fn ferry_client_unsubscribe(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    guard(err, || {
-        with_client(c, |client| {
-            client.unsubscribe(unsafe { c_text(subscription, "subscription") }?)
-        })
-    })
+    let name = || unsafe { c_text(subscription, "subscription") };
+    guard(err, || with_client(c, |client| client.unsubscribe(name()?)))
 }
 
 #[cold]
@@ -266,9 +257,8 @@ pub unsafe extern "C" fn ferry_consumer_receive_record(
         let (out, record) = (required(out, "out")?.write(0), required(record, "record")?);
         let mut filled = Ok(());
         // SAFETY: the header's rule for pointers.
-        *out = receive(c, None, timeout_ms, |message| {
-            filled = unsafe { fill_record(message, record, space) }
-        })?;
+        let fill = |message: &Message| filled = unsafe { fill_record(message, record, space) };
+        *out = receive(c, None, timeout_ms, fill)?;
         filled
     })
 }

@@ -180,12 +180,11 @@ pub(crate) fn required<T>(pointer: Option<T>, name: &str) -> Result<T> {
 #[inline(always)]
 pub(crate) unsafe fn slice<'a, T>(start: *const T, len: usize, name: &str) -> Result<&'a [T]> {
     check_array(start, len, name)?;
+    if len == 0 {
+        return Ok(&[]);
+    }
     // SAFETY: it is not null, its size is possible, and the caller vouches for the rest.
-    Ok(if len == 0 {
-        &[]
-    } else {
-        unsafe { std::slice::from_raw_parts(start, len) }
-    })
+    Ok(unsafe { std::slice::from_raw_parts(start, len) })
 }
 
 /// The caller's room for results, which may be null if it is empty.
@@ -199,12 +198,11 @@ pub(crate) unsafe fn room<'a, T>(
     name: &str,
 ) -> Result<&'a mut [MaybeUninit<T>]> {
     check_array(start, len, name)?;
+    if len == 0 {
+        return Ok(&mut []);
+    }
     // SAFETY: it is not null, its size is possible, and the caller vouches for the rest.
-    Ok(if len == 0 {
-        &mut []
-    } else {
-        unsafe { std::slice::from_raw_parts_mut(start.cast(), len) }
-    })
+    Ok(unsafe { std::slice::from_raw_parts_mut(start.cast(), len) })
 }
 
 #[inline(always)]

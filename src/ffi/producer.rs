@@ -118,11 +118,8 @@ pub unsafe extern "C" fn ferry_producer_create(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    guard(err, || {
-        hand_out(Opening::Answered, out, || unsafe {
-            open(c, destination, options)
-        })
-    })
+    let open = || unsafe { open(c, destination, options) };
+    guard(err, || hand_out(Opening::Answered, out, open))
 }
 
 /// As `ferry_producer_create`, but it returns at once, and `ferry_wait` gives the result.
@@ -135,11 +132,8 @@ pub unsafe extern "C" fn ferry_producer_open(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     // SAFETY: the header's rule for pointers.
-    guard(err, || {
-        hand_out(Opening::Started, out, || unsafe {
-            open(c, destination, options)
-        })
-    })
+    let open = || unsafe { open(c, destination, options) };
+    guard(err, || hand_out(Opening::Started, out, open))
 }
 
 /// As `ferry_producer_open`, for a producer that sends each message to its own `destination`, as
@@ -254,7 +248,7 @@ pub extern "C" fn ferry_producer_post(
     let defaults = ferry_send_options::default();
     let options = options.unwrap_or(&defaults);
     let has = |flag: u32| options.flags & flag != 0;
-    let overrides = has(FERRY_SEND_OVERRIDE).then(|| Overrides {
+    let overrides = has(FERRY_SEND_OVERRIDE).then_some(Overrides {
         reliability: match options.persistent {
             0 => Reliability::Express,
             _ => Reliability::AssuredPersistent,
