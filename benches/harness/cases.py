@@ -8,7 +8,7 @@ from functools import partial
 import broker
 
 from .measure import Load, Samples, in_process, run, through_server
-from .programs import INTERFACES, Builder, Command, artemis_in_vm, proton_c
+from .programs import INTERFACES, Builder, Command, artemis_in_vm, proton_c, topics
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -117,6 +117,30 @@ def server() -> Iterator[Comparison]:
         yield Comparison("c", variant, "per_second", ferrymq, peer, name, target)
 
 
+def _topic_side(server: Server, subscribers: int, bystanders: int) -> Side:
+    deliveries = 200_000 if subscribers == 1 else 500_000
+    arguments = [str(n) for n in (subscribers, bystanders, deliveries // subscribers)]
+
+    def start(program: Command, stack: ExitStack) -> Round:
+        url = stack.enter_context(server())
+        return partial(run, [*program, url, *arguments], ["deliver"], deliveries)
+
+    return Side(topics, start)
+
+
+def fan_out() -> Iterator[Comparison]:
+    for count in (1, 10, 1_000):
+        ferrymq, peer = (_topic_side(it, count, 0) for it in (_serve_in_memory, broker.artemis))
+        name = "Artemis 2.57, memory"
+        yield Comparison("rust", f"{count:,} subscribed", "per_second", ferrymq, peer, name)
+
+
+def matching() -> Iterator[Comparison]:
+    for count in (10, 100_000):
+        side = _topic_side(_serve_in_memory, 1, count)
+        yield Comparison("rust", f"{count:,} not matching", "per_second", side)
+
+
 def _scaling_side(build: Builder, operation: str, size: int) -> Side:
     items = 200_000
     repeats = items if operation == "clone" else items // size
@@ -146,5 +170,7 @@ CASES: dict[str, Callable[[], Iterator[Comparison]]] = {
     "broker": through_broker,
     "embedded": embedded,
     "server": server,
+    "fan-out": fan_out,
+    "matching": matching,
     "scaling": scaling,
 }

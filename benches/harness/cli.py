@@ -28,7 +28,7 @@ def _list_of(known: Collection[str]) -> Callable[[str], list[str]]:
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description="Compares ferrymq with its peers.")
-    for option, known in {"--cases": [*CASES], "--interfaces": [*INTERFACES]}.items():
+    for option, known in {"--cases": [*CASES], "--interfaces": [*INTERFACES, "rust"]}.items():
         parser.add_argument(
             option,
             type=_list_of(known),

@@ -87,6 +87,12 @@ def proton_c() -> Command:
     return _c("proton", [f"-I{folder}/include", f"{folder}/proton.o"])
 
 
+@cache
+def topics() -> Command:
+    run_tool(["cargo", "build", "--locked", "--release", "--example", "topics"], ROOT)
+    return [str(ROOT / "target" / "release" / "examples" / "topics")]
+
+
 def _go(name: str) -> Command:
     program = _output(f"go-{name}")
     command: list[str | Path] = ["go", "build", "-o", program, "."]

@@ -13,12 +13,14 @@ use rustix::process::Signal;
 
 use crate::process::*;
 
+const TOPIC: &str = "topic://moved";
+
 #[derive(Default)]
 struct Ledger {
     last_number: AtomicI64,
     /// Sends to `in` that were confirmed.
     confirmed: Mutex<BTreeSet<i64>>,
-    /// Messages whose move from `in` to both `a` and `b` was committed.
+    /// Messages whose move from `in` to both `a` and `b`, and to a topic, was committed.
     moved: Mutex<BTreeSet<i64>>,
 }
 
@@ -51,6 +53,7 @@ fn transfer(url: &str, ledger: &Ledger, mut random: Rng) -> Result<()> {
     let targets = [
         client.producer("a", &options(""))?,
         client.producer("b", &options(""))?,
+        client.producer(TOPIC, &options(""))?,
     ];
     loop {
         let moved = client.transaction(|transaction| {
@@ -74,6 +77,14 @@ fn distinct(numbers: Vec<i64>) -> BTreeSet<i64> {
     let set = BTreeSet::from_iter(numbers.iter().copied());
     assert_eq!(set.len(), numbers.len(), "a message is stored twice");
     set
+}
+
+/// Empties two durable subscriptions, or starts them.
+fn drain_subscriptions(url: &str) -> [BTreeSet<i64>; 2] {
+    ["x", "y"].map(|name| {
+        let how = format!("subscription={name}&acknowledge=duplicates_ok");
+        distinct(receive_all(url, TOPIC, &how))
+    })
 }
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -102,6 +113,7 @@ fn no_confirmed_send_is_lost_and_no_commit_is_undone_or_half_done() {
     };
     let (ledger, mut finished) = (&Ledger::default(), BTreeSet::new());
     let mut serve = Serve::start(&mut command());
+    drain_subscriptions(&serve.url);
     let rounds = setting("FERRYMQ_ROUNDS", 20);
     for round in 0..rounds {
         thread::scope(|scope| {
@@ -137,8 +149,9 @@ fn no_confirmed_send_is_lost_and_no_commit_is_undone_or_half_done() {
         };
         let waiting = distinct(receive_all(&serve.url, "in", how));
         let [a, b] = ["a", "b"].map(|queue| distinct(drain(&serve.url, queue)));
+        let [x, y] = drain_subscriptions(&serve.url);
         assert!(
-            a == b && a.is_disjoint(&waiting),
+            a == b && a == x && a == y && a.is_disjoint(&waiting),
             "round {round}: a commit is half done"
         );
         assert!(

@@ -6,3 +6,4 @@ mod command;
 mod crashes;
 mod process;
 mod store;
+mod topics;

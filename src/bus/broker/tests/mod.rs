@@ -1,9 +1,13 @@
 //! The broker on a simulated clock and disk, driven by scripted clients.
 
 mod delivery;
+mod direct;
 mod durability;
 mod faults;
 mod limits;
 mod links;
+mod recall;
 mod rig;
+mod subscribers;
+mod topics;
 mod transactions;

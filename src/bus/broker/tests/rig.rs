@@ -231,6 +231,11 @@ impl Rig {
         self.connect();
     }
 
+    pub fn restart_with(&mut self, config: &str) {
+        self.config = Config::parse(config).unwrap();
+        self.crash();
+    }
+
     pub fn connect(&mut self) -> usize {
         self.connect_as(None, Open::default())
     }
@@ -455,7 +460,11 @@ impl Rig {
 
     /// Sends messages in one go, and checks that all are accepted.
     pub fn fill(&mut self, queue: &str, messages: impl IntoIterator<Item = Message>) {
-        let end = self.producer(queue);
+        self.send_all(to(queue), messages);
+    }
+
+    pub fn send_all(&mut self, attach: Attach, messages: impl IntoIterator<Item = Message>) {
+        let end = self.attach(0, attach);
         for message in messages {
             self.post(end, &message.encode().unwrap(), b"tag", None);
         }
