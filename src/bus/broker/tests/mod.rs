@@ -2,12 +2,14 @@
 
 mod delivery;
 mod direct;
+mod disk;
 mod durability;
 mod faults;
 mod limits;
 mod links;
 mod recall;
 mod rig;
+mod samples;
 mod subscribers;
 mod topics;
 mod transactions;

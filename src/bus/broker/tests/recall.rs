@@ -118,7 +118,7 @@ fn a_replay_starts_where_asked_and_goes_on_live() {
             replay(topic("t/*"), text("beginning")),
             replay(topic("t/*"), Value::Timestamp(START as i64 + 1000)),
             replay(topic("t/a"), after(&before[0])),
-            replay(topic_where("t/*", "n % 2 = 0"), Value::Timestamp(0)),
+            replay(topic_where("t/*", "n <> 1 AND n <> 3"), Value::Timestamp(0)),
         ]
         .map(|attach| rig.attach(0, attach));
         rig.publish("t/a", [message(4)]);

@@ -1,69 +1,24 @@
 //! A broker, its disk and its clients, all in one thread.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 
+pub use super::disk::Disk;
+pub use super::samples::*;
 pub use crate::amqp::{
     Attach, Condition, DeliveryState, Outcome, Role, Source, Target, TargetOrCoordinator, Value,
     condition,
 };
 use crate::amqp::{
     Connection, Control, Coordinator, Event, FrameBatch, LinkId, Open, Outbox, SessionId,
-    Transmission, code,
+    Transmission,
 };
 use crate::bus::Millis;
 use crate::bus::batch::{Batch, Logs};
 use crate::bus::broker::{Broker, PeerId};
 use crate::bus::config::Config;
-use crate::error::{Error, Result, error};
 pub use crate::message::{Message, Reliability};
 
 pub const START: Millis = 1_700_000_000_123;
-
-#[derive(Default)]
-pub struct Disk {
-    pub logs: BTreeMap<u64, Vec<u8>>,
-    /// Refuses new messages, as the real store does when little space is left.
-    pub full: bool,
-    /// Refuses everything.
-    pub read_only: bool,
-    pub commits: usize,
-    pub bytes_read: usize,
-}
-
-impl Disk {
-    pub fn bytes(&self) -> usize {
-        self.logs.values().map(Vec::len).sum()
-    }
-}
-
-impl Logs for Disk {
-    fn commit(&mut self, batch: &Batch) -> Result<Option<Error>> {
-        if self.read_only || (self.full && batch.is_optional()) {
-            return Ok(Some(error!(Storage, "the disk is full")));
-        }
-        self.commits += 1;
-        batch
-            .clears
-            .iter()
-            .for_each(|log| _ = self.logs.remove(log));
-        for (log, parts) in &batch.appends {
-            self.logs.entry(*log).or_default().extend(parts.concat());
-        }
-        Ok(None)
-    }
-
-    fn read(&mut self, log: u64) -> Result<Bytes> {
-        let bytes = self.logs.get(&log).cloned().unwrap_or_default();
-        self.bytes_read += bytes.len();
-        Ok(bytes.into())
-    }
-
-    fn next_log(&mut self, first: u64) -> Result<Option<u64>> {
-        Ok(self.logs.range(first..).next().map(|(log, _)| *log))
-    }
-}
 
 pub struct Client {
     pub peer: Option<PeerId>,
@@ -106,71 +61,6 @@ impl Got {
 
 pub fn numbers(got: &[Got]) -> Vec<i32> {
     got.iter().map(Got::n).collect()
-}
-
-/// A persistent message that carries a number.
-pub fn message(n: i32) -> Message {
-    let mut message = Message::new();
-    message.set_property("n", n).unwrap();
-    message.set_persistent(true).unwrap();
-    message
-}
-
-pub fn with(n: i32, change: impl FnOnce(&mut Message) -> Result<()>) -> Message {
-    let mut message = message(n);
-    change(&mut message).unwrap();
-    message
-}
-
-pub fn sized(n: i32, bytes: usize) -> Message {
-    with(n, |message| message.set_bytes(&vec![n as u8; bytes]))
-}
-
-pub fn source(queue: &str) -> Source {
-    Source {
-        address: Some(queue.into()),
-        default_outcome: Some(Outcome::FAILED),
-        ..Source::default()
-    }
-}
-
-pub fn selecting(queue: &str, selector: &str) -> Source {
-    let mut source = source(queue);
-    let filter = Value::described(code::SELECTOR_FILTER, Value::String(selector.into()));
-    source.filter.push("jms-selector", filter);
-    source
-}
-
-pub fn receiving(source: Source) -> Attach {
-    Attach {
-        role: Role::Receiver,
-        source: Some(source),
-        ..Attach::default()
-    }
-}
-
-pub fn sending(target: Target) -> Attach {
-    Attach {
-        target: Some(TargetOrCoordinator::Target(target)),
-        ..Attach::default()
-    }
-}
-
-pub fn to(queue: &str) -> Attach {
-    sending(Target {
-        address: Some(queue.into()),
-        ..Target::default()
-    })
-}
-
-/// The condition and description of a rejection.
-pub fn rejection(outcome: &Option<Outcome>) -> (&str, &str) {
-    match outcome {
-        Some(Outcome::Rejected(Some(error))) => {
-            (&error.condition.0, error.description.as_deref().unwrap())
-        }
-        other => panic!("not a rejection: {other:?}"),
-    }
 }
 
 pub struct Rig {
