@@ -25,7 +25,7 @@ struct Ledger {
 }
 
 fn produce(url: &str, ledger: &Ledger, mut random: Rng) -> Result<()> {
-    let client = Client::connect(url, &options(""))?;
+    let client = Client::connect(url, &options("reconnect=false"))?;
     let producer = client.producer("in", &options(""))?;
     loop {
         let count = random.i64(1..20);
@@ -48,7 +48,7 @@ fn produce(url: &str, ledger: &Ledger, mut random: Rng) -> Result<()> {
 }
 
 fn transfer(url: &str, ledger: &Ledger, mut random: Rng) -> Result<()> {
-    let client = Client::connect(url, &options(""))?;
+    let client = Client::connect(url, &options("reconnect=false"))?;
     let consumer = client.consumer("in", &options("prefetch=50"))?;
     let targets = [
         client.producer("a", &options(""))?,
@@ -82,7 +82,7 @@ fn distinct(numbers: Vec<i64>) -> BTreeSet<i64> {
 /// Empties two durable subscriptions, or starts them.
 fn drain_subscriptions(url: &str) -> [BTreeSet<i64>; 2] {
     ["x", "y"].map(|name| {
-        let how = format!("subscription={name}&acknowledge=duplicates_ok");
+        let how = format!("subscription={name},acknowledge=duplicates_ok");
         distinct(receive_all(url, TOPIC, &how))
     })
 }
@@ -152,7 +152,8 @@ fn no_confirmed_send_is_lost_and_no_commit_is_undone_or_half_done() {
         let [x, y] = drain_subscriptions(&serve.url);
         assert!(
             a == b && a == x && a == y && a.is_disjoint(&waiting),
-            "round {round}: a commit is half done"
+            "round {round}: a commit is half done: {:?}",
+            [&a ^ &b, &a ^ &x, &a ^ &y, &a & &waiting]
         );
         assert!(
             finished.is_disjoint(&a) && finished.is_disjoint(&waiting),

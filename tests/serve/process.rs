@@ -109,7 +109,7 @@ pub fn options(text: &str) -> Options {
 }
 
 pub fn connect(url: &str) -> Client {
-    Client::connect(url, &options("")).unwrap()
+    Client::connect(url, &options("reconnect=false")).unwrap()
 }
 
 pub fn numbered(n: i64, size: usize) -> Message {
