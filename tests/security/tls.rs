@@ -39,6 +39,16 @@ fn only_the_right_issuer_name_and_date_are_accepted() {
 }
 
 #[test]
+fn a_self_signed_certificate_can_be_its_own_authority() {
+    let site = Site::new();
+    let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_string()]).unwrap();
+    site.write("server.pem", &own.cert.pem());
+    site.write("server.key", &own.signing_key.serialize_pem());
+    let server = site.serve("amqps", TLS);
+    round_trip(site.connect(&server.url, "tls_ca_file=./server.pem"), &[1]);
+}
+
+#[test]
 fn the_systems_roots_are_the_default() {
     if let Ok(url) = std::env::var("FERRYMQ_TRUSTED_URL") {
         return round_trip(Site::new().connect(&url, ""), &[1]);

@@ -1,5 +1,6 @@
 //! The broker on a simulated clock and disk, driven by scripted clients.
 
+mod access;
 mod delivery;
 mod direct;
 mod disk;
