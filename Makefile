@@ -60,6 +60,17 @@ test: toolchains test-rust test-c $(WRAPPERS:%=test-%)
 test-rust:
 	RUST_TEST_THREADS=6 cargo test --locked
 
+# The behaviour suite, on a broker that tools/broker installs and starts.
+.PHONY: test-rabbitmq test-activemq on-broker
+test-rabbitmq test-activemq: test-%:
+	cargo test --locked --test behaviour --test faults --no-run
+	FERRYMQ_TEST_BROKER=$* python3 tools/broker $* -- $(MAKE) on-broker
+
+# The other tests of faults need a broker that detects duplicates, or has selectors.
+on-broker:
+	cargo test --locked --test faults -- --ignored come_back a_stale_ack checks_the_password
+	cargo test --locked --test behaviour -- --ignored --test-threads 6
+
 # The long forms of the store's tests. `make test` runs 20 rounds of the first.
 ROUNDS ?= 500
 test-crashes:

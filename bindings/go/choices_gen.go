@@ -28,6 +28,21 @@ const (
 	ProtocolFile  Protocol = "file"
 )
 
+// Profile is a value of the option profile.
+type Profile string
+
+// The values of [Profile].
+const (
+	ProfileFerrymq         Profile = "ferrymq"
+	ProfileArtemis         Profile = "artemis"
+	ProfileRabbitmq        Profile = "rabbitmq"
+	ProfileActivemq        Profile = "activemq"
+	ProfileSolace          Profile = "solace"
+	ProfileIbmMq           Profile = "ibm_mq"
+	ProfileAzureServiceBus Profile = "azure_service_bus"
+	ProfileGeneric         Profile = "generic"
+)
+
 // Acknowledge is a value of the option acknowledge.
 type Acknowledge string
 

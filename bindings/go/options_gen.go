@@ -186,6 +186,18 @@ func WithTopicSeparator(value string) Option {
 	return WithOption("topic_separator", value)
 }
 
+// WithProfile sets profile on a client. The broker's dialect, in place of the one that is
+// detected.
+func WithProfile(value Profile) Option {
+	return WithOption("profile", string(value))
+}
+
+// WithActivemqScheduler sets activemq_scheduler on a client. Says that an ActiveMQ Classic broker
+// has its scheduler on, which delayed delivery needs. The default is false.
+func WithActivemqScheduler(value bool) Option {
+	return WithOption("activemq_scheduler", strconv.FormatBool(value))
+}
+
 // WithAcknowledge sets acknowledge on a client or consumer. When a received message is
 // acknowledged. transacted is for sessions only. The default is explicit.
 func WithAcknowledge(value Acknowledge) Option {

@@ -16,7 +16,8 @@ pub use endpoint::Endpoint;
 pub(crate) use file::{read_bytes, read_text};
 pub use jndi::{Binding, BindingKind, Directory, Names};
 pub use options::{
-    Acknowledge, Kind, OPTIONS, OptionInfo, Options, Overflow, SaslMechanism, Scope, WhenFull,
+    Acknowledge, BrokerProfile, Kind, OPTIONS, OptionInfo, Options, Overflow, SaslMechanism, Scope,
+    WhenFull,
 };
 pub use target::Target;
 pub use vendor::Factory;

@@ -55,6 +55,28 @@ choice! {
 }
 
 choice! {
+    /// A broker's dialect.
+    BrokerProfile {
+        /// The ferrymq bus.
+        Ferrymq = "ferrymq",
+        /// ActiveMQ Artemis.
+        Artemis = "artemis",
+        /// RabbitMQ 4.
+        Rabbitmq = "rabbitmq",
+        /// ActiveMQ Classic.
+        Activemq = "activemq",
+        /// Solace.
+        Solace = "solace",
+        /// IBM MQ.
+        IbmMq = "ibm_mq",
+        /// Azure Service Bus.
+        AzureServiceBus = "azure_service_bus",
+        /// Any other broker that follows the JMS mapping.
+        Generic = "generic",
+    }
+}
+
+choice! {
     /// A way to log in.
     SaslMechanism {
         /// As nobody.
@@ -233,6 +255,10 @@ options! {
     /// What separates a topic's levels on the broker, such as `.`. Names and patterns are then
     /// translated both ways. The bus needs none, and ignores it.
     topic_separator: String, [Client];
+    /// The broker's dialect, in place of the one that is detected.
+    profile: BrokerProfile, [Client];
+    /// Says that an ActiveMQ Classic broker has its scheduler on, which delayed delivery needs.
+    activemq_scheduler: bool = "false", [Client];
 
     /// When a received message is acknowledged. `transacted` is for sessions only.
     acknowledge: Acknowledge = "explicit", [Client, Session, Consumer];

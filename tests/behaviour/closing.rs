@@ -4,6 +4,7 @@ use std::thread;
 
 use ferrymq::ErrorKind;
 
+use crate::brokers::lacks;
 use crate::place::*;
 
 behaviours! {
@@ -56,10 +57,20 @@ fn closing_wakes_blocked_calls(place: &Place) {
 fn a_closed_client_takes_its_children_with_it(place: &Place) {
     let (client, queue) = place.filled(0);
     let producer = producer(&client, &queue);
-    let session = client.session(&options("acknowledge=transacted")).unwrap();
+    let mode = if lacks(place, "transactions") {
+        "client"
+    } else {
+        "transacted"
+    };
+    let session = client
+        .session(&options(&format!("acknowledge={mode}")))
+        .unwrap();
     client.close(PATIENCE).unwrap();
     assert_fails(producer.send(&text(1)), ErrorKind::Disposed, "closed");
-    assert_fails(session.commit(), ErrorKind::Disposed, "closed");
+    assert_fails(session.acknowledge(), ErrorKind::Disposed, "closed");
+    if mode == "transacted" {
+        assert_fails(session.commit(), ErrorKind::Disposed, "closed");
+    }
     assert_fails(
         client.consumer(&queue, &options("")),
         ErrorKind::Disposed,

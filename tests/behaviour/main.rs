@@ -8,7 +8,9 @@ mod place;
 
 mod acknowledging;
 mod back_pressure;
+mod brokers;
 mod closing;
+mod portability;
 mod queues;
 mod requests;
 mod sending;

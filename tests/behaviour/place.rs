@@ -2,10 +2,13 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use ferrymq::{Client, Consumer, Error, ErrorKind, Message, Options, Producer, Result};
 use tempfile::TempDir;
+
+use crate::brokers::broker_name;
 
 /// Long enough for anything that is going to happen.
 pub const PATIENCE: Option<Duration> = Some(Duration::from_secs(20));
@@ -18,7 +21,7 @@ macro_rules! behaviours {
         $(behaviours!(@test $shared,
             #[test]
             #[ignore = "needs a broker at FERRYMQ_TEST_URL"]
-            fn broker() { super::$shared(&Place::broker()) }
+            fn broker() { crate::brokers::check(module_path!(), super::$shared) }
         );)*
         $(behaviours!(@test $own,);)*
     };
@@ -111,6 +114,9 @@ impl Place {
     pub fn broker() -> Self {
         let mut place = Self::new();
         place.url = std::env::var("FERRYMQ_TEST_URL").expect("FERRYMQ_TEST_URL names a broker");
+        if broker_name() == "activemq" {
+            place.url += "?activemq_scheduler=true";
+        }
         place
     }
 
@@ -218,8 +224,23 @@ pub fn assert_empty(client: &Client, queue: &str) {
 
 /// Takes a [`traceable`] message off the queue `DLQ`.
 pub fn dead_letter(client: &Client, sent: &str) -> Message {
-    let letters = consumer(client, "DLQ", &format!("selector=JMSType = '{sent}'"));
-    let letter = next(&letters);
+    // With no selector, a consumer holds other tests' letters too until it closes.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let selector = options(&format!("selector=JMSType = '{sent}'"));
+    let (_turn, letters, letter);
+    match client.consumer("DLQ", &selector) {
+        Err(error) if error.kind() == ErrorKind::Unsupported && broker_name() == "rabbitmq" => {
+            _turn = ONE_AT_A_TIME.lock();
+            letters = consumer(client, "DLQ", "");
+            letter = std::iter::repeat_with(|| next(&letters))
+                .find(|letter| body(letter) == sent)
+                .unwrap();
+        }
+        selective => {
+            letters = selective.unwrap();
+            letter = next(&letters);
+        }
+    }
     letters.ack(&letter).unwrap();
     assert_eq!(body(&letter), sent);
     letter

@@ -9,7 +9,7 @@ use crate::place::*;
 behaviours! {
     everywhere: many_requests_are_in_flight_at_once, a_reply_carries_what_its_request_asked_for,
         a_late_reply_reaches_no_other_request, a_suffix_has_the_reply_come_on_a_topic,
-        misused_requests_are_refused;
+        misused_requests_are_refused, a_request_in_a_transaction_is_refused;
     bus_only: a_request_that_cannot_be_sent_fails_at_once;
 }
 
@@ -108,6 +108,17 @@ fn a_suffix_has_the_reply_come_on_a_topic(place: &Place) {
     );
 }
 
+fn a_request_in_a_transaction_is_refused(place: &Place) {
+    let (client, queue) = place.filled(0);
+    let session = client.session(&options("acknowledge=transacted")).unwrap();
+    let transacted = session.producer(&queue, &options("")).unwrap();
+    assert_fails(
+        transacted.request(&text(1), PATIENCE),
+        ErrorKind::IllegalState,
+        "transaction",
+    );
+}
+
 fn misused_requests_are_refused(place: &Place) {
     let (client, queue) = place.filled(0);
     assert_fails(text(1).reply(), ErrorKind::InvalidArgument, "no reply_to");
@@ -116,13 +127,6 @@ fn misused_requests_are_refused(place: &Place) {
         anonymous.send(&text(1)),
         ErrorKind::InvalidArgument,
         "no destination",
-    );
-    let session = client.session(&options("acknowledge=transacted")).unwrap();
-    let transacted = session.producer(&queue, &options("")).unwrap();
-    assert_fails(
-        transacted.request(&text(1), PATIENCE),
-        ErrorKind::IllegalState,
-        "transaction",
     );
     let pending = producer(&client, &queue).start_request(&text(1)).unwrap();
     client.close(PATIENCE).unwrap();

@@ -6,6 +6,7 @@ mod peer;
 mod reconnecting;
 mod relay;
 mod stalling;
+mod subscribers;
 
 use ferrymq::{Error, ErrorKind, Result};
 

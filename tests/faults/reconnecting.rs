@@ -78,7 +78,10 @@ on_bus_and_broker!(
 );
 
 fn client(url: &str, options: &str) -> Client {
-    let options = format!("reconnect_delay=10ms,idle_timeout=1s,retry_delay=1ms,{options}");
+    // RabbitMQ refuses anything below two seconds.
+    let is_rabbitmq = std::env::var("FERRYMQ_TEST_BROKER").is_ok_and(|name| name == "rabbitmq");
+    let idle = if is_rabbitmq { 2 } else { 1 };
+    let options = format!("reconnect_delay=10ms,idle_timeout={idle}s,retry_delay=1ms,{options}");
     Client::connect(url, &options.parse().unwrap()).unwrap()
 }
 

@@ -3,6 +3,10 @@ import java.util.List;
 import org.apache.activemq.broker.BrokerPlugin;
 import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.broker.TransportConnector;
+import org.apache.activemq.broker.region.policy.PolicyEntry;
+import org.apache.activemq.broker.region.policy.PolicyMap;
+import org.apache.activemq.broker.region.policy.SharedDeadLetterStrategy;
+import org.apache.activemq.command.ActiveMQQueue;
 import org.apache.activemq.security.AuthenticationUser;
 import org.apache.activemq.security.SimpleAuthenticationPlugin;
 
@@ -22,10 +26,23 @@ public final class ClassicBroker {
     broker.setPersistent(false);
     broker.setUseJmx(false);
     broker.setSchedulerSupport(true);
+    broker.setDestinationPolicy(policies());
     broker.setPlugins(new BrokerPlugin[] {logins});
     TransportConnector connector = broker.addConnector("amqp://127.0.0.1:0");
     broker.start();
     System.out.println("listening on amqp://127.0.0.1:" + connector.getConnectUri().getPort());
     broker.waitUntilStopped();
+  }
+
+  /** Priorities on, and dead letters in the queue DLQ, as on the other brokers. */
+  private static PolicyMap policies() {
+    SharedDeadLetterStrategy deadLetters = new SharedDeadLetterStrategy();
+    deadLetters.setDeadLetterQueue(new ActiveMQQueue("DLQ"));
+    PolicyEntry policy = new PolicyEntry();
+    policy.setPrioritizedMessages(true);
+    policy.setDeadLetterStrategy(deadLetters);
+    PolicyMap policies = new PolicyMap();
+    policies.setDefaultEntry(policy);
+    return policies;
   }
 }

@@ -3,8 +3,11 @@
 
 use std::time::{Duration, Instant};
 
+use super::management::Preparation;
 use super::{PATROL_INTERVAL, Phase, State, native_properties};
-use crate::amqp::{Attach, Condition, Connection, LinkId, Symbols, TargetOrCoordinator, condition};
+use crate::amqp::{
+    Attach, Condition, Connection, LinkId, SessionId, Symbols, TargetOrCoordinator, condition,
+};
 use crate::config::{Kind, Options};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::message::{Destination, DestinationKind};
@@ -18,6 +21,8 @@ pub enum Key {
     Producer(usize),
     Consumer(usize),
     Coordinator(usize),
+    /// Either of the management links, which have no [`Attachment`].
+    Management,
 }
 
 impl From<Key> for usize {
@@ -26,6 +31,7 @@ impl From<Key> for usize {
             Key::Producer(index) => index << 2,
             Key::Consumer(index) => index << 2 | 1,
             Key::Coordinator(index) => index << 2 | 2,
+            Key::Management => 3,
         }
     }
 }
@@ -36,7 +42,8 @@ impl From<usize> for Key {
         match number & 3 {
             0 => Self::Producer(number >> 2),
             1 => Self::Consumer(number >> 2),
-            _ => Self::Coordinator(number >> 2),
+            2 => Self::Coordinator(number >> 2),
+            _ => Self::Management,
         }
     }
 }
@@ -55,9 +62,12 @@ pub enum Stage {
 pub struct Attachment {
     pub id: LinkId,
     pub session: usize,
+    /// The AMQP session of the present attachment, if it does not use that of its own session.
+    pub private_session: Option<SessionId>,
     pub stage: Stage,
     /// What each attachment asks for.
     pub request: Box<Attach>,
+    pub preparation: Option<Box<Preparation>>,
     /// Why calls on it fail.
     pub error: Option<Error>,
     /// What went wrong while it closed.
@@ -228,8 +238,10 @@ impl State {
         Attachment {
             id: LinkId::NONE,
             session,
+            private_session: None,
             stage: Stage::Suspended(self.now),
             request: Box::new(request),
+            preparation: None,
             error: None,
             close_error: None,
             is_closing: false,
@@ -249,6 +261,7 @@ impl State {
             Key::Coordinator(index) => {
                 &mut self.sessions.get_mut(index)?.transaction.as_mut()?.link
             }
+            Key::Management => return None,
         })
     }
 
@@ -259,6 +272,10 @@ impl State {
         let Some(link) = self.link(key).filter(is_due) else {
             return;
         };
+        if link.preparation.is_some() && !self.prepare(key) {
+            return;
+        }
+        let Some(link) = self.link(key) else { return };
         let (session, mut address) = (link.session, link.address().cloned());
         // A temporary destination of ours comes back first, and under a new name.
         if let Some(holder) = address.as_ref().and_then(|name| self.temporaries.get(name)) {
@@ -268,8 +285,14 @@ impl State {
             }
             address = Some(holder.address.clone());
         }
-        let session = self.begun(session);
+        let is_private =
+            self.broker.profile.needs_session_per_consumer && matches!(key, Key::Consumer(_));
+        let session = match is_private {
+            true => self.connection.begin(),
+            false => self.begun(session),
+        };
         let Some(link) = self.link(key) else { return };
+        link.private_session = session.clone().ok().filter(|_| is_private);
         if let (Some(old), Some(new)) = (link.address(), address) {
             *old = new;
         }
@@ -301,5 +324,8 @@ impl State {
         let Some(link) = self.link(key) else { return };
         (link.id, link.stage, link.setbacks) =
             (LinkId::NONE, Stage::Suspended(now + delay), setbacks + 1);
+        if let Some(preparation) = &mut link.preparation {
+            preparation.reset();
+        }
     }
 }

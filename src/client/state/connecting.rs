@@ -150,7 +150,12 @@ impl State {
         {
             return;
         }
-        self.broker = Broker::new(open, &self.options);
+        let address = self.attempts.addresses.get(self.attempts.current);
+        self.broker = Broker::new(open, address.map_or("", String::as_str), &self.options);
+        if let Err(cause) = self.broker.check_virtual_host(&self.options) {
+            return self.give_up(cause);
+        }
+        self.restart_management();
         self.phase = Phase::Open;
         self.attempts.failures = 0;
         if std::mem::replace(&mut self.attempts.has_connected, true) {

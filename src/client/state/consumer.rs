@@ -10,7 +10,12 @@ use super::subscribing::{CACHE_LAST, REPLAY, ignored_feature};
 use crate::amqp::{Attach, Connection, Delivery, Ledger, Outcome, Payload};
 use crate::config::Acknowledge;
 use crate::error::{Result, error};
-use crate::message::{Arrival, Field, Message, Origin};
+use crate::message::{Arrival, Field, Message, Origin, Sections};
+
+#[inline(never)]
+fn failed_deliveries(delivery: &Delivery) -> u32 {
+    Sections::parse(delivery.payload()).map_or(0, |sections| sections.delivery_count())
+}
 
 /// Artemis ends a drain that messages have used up once more, a little later. Up to two such ends
 /// can be under way, and each can pass for the end of a later drain.
@@ -58,6 +63,8 @@ pub struct ConsumerState {
     pub transaction: Option<usize>,
     /// The session whose open transaction has received from it.
     pub enlisted_in: Option<usize>,
+    /// After how many deliveries it rejects a message, where the broker leaves that to it.
+    pub max_deliveries: Option<u32>,
 
     pub prefetched: Prefetch,
     /// Near the largest recent message.
@@ -80,6 +87,8 @@ pub struct ConsumerState {
     /// Since when the broker has been asked whether it has anything.
     pub checking_since: Option<Instant>,
     pub found_empty: bool,
+    /// Whether the broker has been prompted since the last delivery or restart.
+    pub was_prompted: bool,
     /// How many answers that it has nothing are not to be believed yet.
     pub doubts: u8,
     pub has_warned: bool,
@@ -95,6 +104,7 @@ impl ConsumerState {
             origin: Arc::new(origin),
             transaction: None,
             enlisted_in: None,
+            max_deliveries: None,
             prefetched: Prefetch::default(),
             typical_size: 0,
             target: settings.prefetch,
@@ -108,6 +118,7 @@ impl ConsumerState {
             paused_until: None,
             checking_since: None,
             found_empty: false,
+            was_prompted: false,
             doubts: 0,
             has_warned: false,
             wanted_at: None,
@@ -156,6 +167,12 @@ impl ConsumerState {
 
     #[inline(always)]
     pub fn prefetch(&mut self, connection: &mut Connection, delivery: &Delivery, read_at: i64) {
+        if self
+            .max_deliveries
+            .is_some_and(|limit| !delivery.settled && failed_deliveries(delivery) >= limit)
+        {
+            return connection.settle(self.link.id, delivery.id, &Outcome::Rejected(None).into());
+        }
         // What a drain brings in only to be handed back needs no memory.
         let payload = self
             .restart
@@ -169,7 +186,7 @@ impl ConsumerState {
         }
         self.typical_size =
             (delivery.payload().len()).max(self.typical_size - self.typical_size / 16);
-        self.found_empty = false;
+        (self.found_empty, self.was_prompted) = (false, false);
     }
 
     #[inline]
@@ -258,7 +275,7 @@ impl ConsumerState {
         if self.restart.is_none() && credit > 0 {
             connection.grant(self.link.id, credit, true);
         }
-        (self.checking_since, self.found_empty) = (None, false);
+        (self.checking_since, self.found_empty, self.was_prompted) = (None, false, false);
         self.restart.get_or_insert(Restart {
             since: now,
             recovers: false,

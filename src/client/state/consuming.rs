@@ -67,6 +67,15 @@ impl State {
         if (options.until_empty || consumer.browses()) && !consumer.found_empty {
             consumer.checking_since = Some(self.now);
             self.connection.grant(consumer.link.id, credit.max(1), true);
+        } else if self.broker.profile.needs_prompting
+            && !consumer.was_prompted
+            && (options.transaction.or(consumer.transaction).is_some()
+                || !consumer.unsettled.is_empty())
+        {
+            // Nobody has asked whether it is empty, so the answer is not kept.
+            (consumer.was_prompted, consumer.doubts) = (true, consumer.doubts.max(1));
+            consumer.checking_since = Some(self.now);
+            self.connection.grant(consumer.link.id, credit.max(1), true);
         } else if credit == 0 {
             self.connection.grant(consumer.link.id, 1, false);
         }
@@ -99,10 +108,7 @@ impl State {
         match (id.filter(|_| !consumer.browses()), transaction) {
             (None, _) => {}
             (Some(id), _) if has_expired => {
-                let expired = Outcome::Modified {
-                    delivery_failed: false,
-                    undeliverable_here: true,
-                };
+                let expired = self.broker.profile.expired.clone();
                 self.connection
                     .settle(consumer.link.id, id, &expired.into());
             }

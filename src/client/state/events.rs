@@ -26,6 +26,8 @@ impl State {
                 if let Key::Consumer(index) = delivery.key.into() {
                     self.consumers[index].prefetch(&mut self.connection, &delivery, self.read_at);
                     self.touch(Key::Consumer(index));
+                } else if Key::Management == delivery.key.into() {
+                    self.on_management_response(delivery.payload());
                 }
             }
             Ok(Some(event)) => self.on_event(event),
@@ -84,6 +86,7 @@ impl State {
             Key::Producer(index) => self.on_producer_attached(index, attach),
             Key::Consumer(index) => self.consumers[index].on_attached(&mut self.connection, attach),
             Key::Coordinator(index) => self.transaction(index).link.on_attached(),
+            Key::Management => {}
         }
         self.touch(key);
     }
@@ -94,7 +97,7 @@ impl State {
             match key {
                 Key::Producer(index) => self.on_send_settled(index, token, state),
                 Key::Coordinator(index) => self.on_control_settled(index, token, state),
-                Key::Consumer(_) => {}
+                Key::Consumer(_) | Key::Management => {}
             }
             self.touch(key);
         }
@@ -102,6 +105,9 @@ impl State {
 
     fn on_detached(&mut self, key: Key, condition: Option<&Condition>) {
         let cause = condition.map(|condition| condition.to_error(ErrorKind::Rejected));
+        if let Some(session) = self.link(key).and_then(|link| link.private_session.take()) {
+            self.connection.end(session, None);
+        }
         let may_recover = self
             .link(key)
             .is_some_and(|link| link.stage != Stage::Detaching && link.may_recover_from(condition));
@@ -120,6 +126,7 @@ impl State {
             Key::Producer(index) => self.interrupt_producer(index, cause),
             Key::Consumer(index) => self.interrupt_consumer(index, cause),
             Key::Coordinator(index) => self.interrupt_coordinator(index, cause),
+            Key::Management => {}
         }
         self.touch(key);
     }
@@ -133,6 +140,7 @@ impl State {
             }
             Key::Consumer(index) => self.on_consumer_gone(index, cause),
             Key::Coordinator(index) => self.on_coordinator_gone(index, cause),
+            Key::Management => self.on_management_gone(cause),
         }
         self.touch(key);
     }

@@ -8,11 +8,14 @@ mod broker;
 mod connecting;
 mod consumer;
 mod consuming;
+mod declaring;
 mod events;
 mod fifo;
+mod management;
 mod prefetch;
 mod producer;
 mod producing;
+mod profile;
 mod publishing;
 mod requests;
 mod session;
@@ -31,6 +34,7 @@ pub use self::connecting::{Attempt, ConnectionEvent};
 use self::connecting::{Attempts, Phase};
 use self::consumer::ConsumerState;
 pub use self::consuming::{ReceiveOptions, Verdict, already_settled, will_be_redelivered};
+use self::management::Management;
 use self::producer::ProducerState;
 pub use self::producing::{Receipt, Report, SendOptions, SendOutcome};
 use self::requests::Requests;
@@ -64,6 +68,7 @@ pub struct State {
     pub attempts: Attempts,
     last_attempt_at: Instant,
     broker: Broker,
+    management: Management,
     /// The first half of every token; the second counts.
     nonce: u64,
     last_number: u64,
@@ -105,6 +110,7 @@ impl State {
             last_attempt_at: now,
             options,
             broker: Broker::default(),
+            management: Management::default(),
             nonce,
             last_number: 0,
             sessions: Slab::new(),
@@ -177,6 +183,7 @@ impl State {
                 Key::Producer(index) => self.patrol_producer(index),
                 Key::Consumer(index) => self.patrol_consumer(index),
                 Key::Coordinator(index) => self.patrol_transaction(index),
+                Key::Management => None,
             };
             next = next.into_iter().chain(due).min();
         }
@@ -211,6 +218,7 @@ impl State {
                     Key::Producer(index) => self.advance_producer(index),
                     Key::Consumer(index) => self.advance_consumer(index),
                     Key::Coordinator(index) => self.advance_transaction(index),
+                    Key::Management => self.advance_management(),
                 }
             }
             self.send_requests();

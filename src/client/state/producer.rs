@@ -25,6 +25,8 @@ pub struct Pending {
     pub is_done: bool,
     /// It wants no outcome, and is never sent again.
     pub is_direct: bool,
+    /// If the broker releases it, that only means that its topic has no subscribers.
+    pub may_be_unrouted: bool,
     pub correlation_key: Option<Box<Value>>,
 }
 
@@ -59,6 +61,8 @@ pub struct ProducerState {
     pub settings: Settings,
     pub stamper: Stamper,
     pub max_message_size: usize,
+    /// How many queues are being declared for its sends, which wait meanwhile.
+    pub awaited_queues: u32,
     pub heads: Fifo,
     /// From the oldest send that has no outcome.
     pub window: VecDeque<Pending>,
@@ -93,6 +97,7 @@ impl ProducerState {
             settings,
             stamper,
             max_message_size: usize::MAX,
+            awaited_queues: 0,
             heads: Fifo::default(),
             window: VecDeque::new(),
             window_bytes: 0,

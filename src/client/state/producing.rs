@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::attachment::{Key, Stage};
-use super::broker::DELAYED_DELIVERY;
 use super::producer::{Aim, Pending};
+use super::profile::Feature;
 use super::{PATROL_INTERVAL, State};
 use crate::amqp::{DeliveryState, Outcome, Payload, Transmission, Value};
 use crate::error::{Error, ErrorKind, Result, error};
@@ -165,6 +165,8 @@ impl State {
             is_direct: snapshot.reliability == Reliability::BestEffort
                 && producer.destination.kind().is_topic()
                 && transaction.is_none(),
+            may_be_unrouted: self.broker.profile.releases_unrouted
+                && producer.destination.kind().is_topic(),
             correlation_key: key.cloned().map(Box::new),
         });
         if let Some(session) = transaction {
@@ -185,7 +187,7 @@ impl State {
                 "the message has {size} bytes, and the broker's limit is {limit}"
             )
         } else {
-            match self.broker.require(DELAYED_DELIVERY, "delayed delivery") {
+            match self.broker.require(Feature::DelayedDelivery) {
                 Err(unsupported) if is_delayed => unsupported,
                 _ => return Ok(()),
             }
@@ -203,7 +205,7 @@ impl State {
             .get((producer.first_unsent - producer.first) as usize)
         {
             if !pending.is_done {
-                if !self.connection.can_send(producer.link.id) {
+                if !self.connection.can_send(producer.link.id) || producer.awaited_queues > 0 {
                     return;
                 }
                 let session = pending
@@ -242,6 +244,13 @@ impl State {
     pub(super) fn on_send_settled(&mut self, index: usize, sequence: u64, state: &DeliveryState) {
         match &state.outcome {
             Some(Outcome::Accepted) => self.complete(index, sequence, Ok(())),
+            Some(Outcome::Released)
+                if self.producers[index]
+                    .pending(sequence)
+                    .is_some_and(|p| p.may_be_unrouted) =>
+            {
+                self.complete(index, sequence, Ok(()))
+            }
             outcome => self.complete(index, sequence, Err(&refusal(outcome.as_ref()))),
         }
     }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::State;
 use super::attachment::{Key, capabilities};
-use super::broker::ANONYMOUS_RELAY;
+use super::management::Preparation;
 use super::producer::{Aim, ProducerState, Settings};
+use super::profile::Feature;
 use crate::amqp::{
     Attach, Role, SEND_MIXED, SEND_UNSETTLED, Source, Target, TargetOrCoordinator, Value, code,
 };
@@ -26,8 +27,7 @@ impl State {
         let options = self.child_options(session, options, Scope::Producer)?;
         let stamps = self.stamp_options(&options, host_name)?;
         let Some(destination) = destination else {
-            self.broker
-                .require(ANONYMOUS_RELAY, "producers without a destination")?;
+            self.broker.require(Feature::AnonymousProducers)?;
             let nowhere = Destination::new(DestinationKind::Address, "anywhere")?;
             return self.add_producer(
                 session,
@@ -38,18 +38,26 @@ impl State {
                 &options,
             );
         };
+        let declaration = self.queue_declaration(destination)?;
         let destination = self.for_sending(destination.clone())?;
         let target = Target {
             address: Some(destination.name().into()),
             capabilities: capabilities(&destination, &options)?,
             ..Target::default()
         };
-        self.add_producer(session, Aim::Fixed, destination, target, stamps, &options)
+        let index =
+            self.add_producer(session, Aim::Fixed, destination, target, stamps, &options)?;
+        self.producers[index].link.preparation = declaration.map(Preparation::new);
+        Ok(index)
     }
 
     /// Starts to attach a link that holds a new temporary destination, and sends nothing.
     pub fn open_temporary(&mut self, session: usize, kind: DestinationKind) -> Result<usize> {
         let options = self.child_options(session, &Options::new(), Scope::Producer)?;
+        self.broker.require(match kind.is_topic() {
+            true => Feature::TemporaryTopics,
+            false => Feature::TemporaryQueues,
+        })?;
         let unnamed = Destination::new(kind, "new")?;
         let mut target = Target {
             dynamic: true,
@@ -61,6 +69,18 @@ impl State {
         target
             .dynamic_node_properties
             .push("lifetime-policy", policy);
+        // A topic there is only a routing key, so any new one will do.
+        if kind.is_topic() && self.broker.declares_queues() {
+            let key = format!(
+                "ferrymq.temporary.{:016x}-{}",
+                { self.nonce },
+                self.next_number()
+            );
+            target = Target {
+                address: Some(self.broker.address(kind, &key)),
+                ..Target::default()
+            };
+        }
         self.add_producer(
             session,
             Aim::Temporary,
@@ -167,6 +187,10 @@ impl State {
 
     /// The present name of the temporary destination that a link holds.
     pub fn temporary_destination(&self, index: usize) -> Result<Destination> {
+        self.broker.for_application(self.temporary_address(index)?)
+    }
+
+    fn temporary_address(&self, index: usize) -> Result<Destination> {
         let holder = &self.producers[index];
         holder.link.check()?;
         Destination::new(holder.destination.kind(), holder.address.as_str())
@@ -174,9 +198,10 @@ impl State {
 
     /// A destination as the broker knows it now: a reconnect renames our temporary ones.
     fn for_sending(&self, destination: Destination) -> Result<Destination> {
-        match self.temporaries.get(destination.name()) {
-            Some(holder) => self.temporary_destination(*holder),
-            None => self.broker.for_sending(destination),
+        let address = self.broker.for_sending(destination)?;
+        match self.temporaries.get(address.name()) {
+            Some(holder) => self.temporary_address(*holder),
+            None => Ok(address),
         }
     }
 
@@ -186,7 +211,7 @@ impl State {
         self.has_renamed
             || producer.settings.aim == Aim::Anywhere
             || !self.broker.is_bus
-                && (producer.destination.kind().is_topic() || self.broker.separator.is_some())
+                && (producer.destination.kind().is_topic() || self.broker.renames)
     }
 
     /// The message with the broker's names in it, and the producer aimed at its destination.
@@ -203,7 +228,9 @@ impl State {
                     "the producer has no destination, and neither has the message"
                 )
             };
-            let destination = self.for_sending(message.destination()?.ok_or_else(missing)?)?;
+            let named = message.destination()?.ok_or_else(missing)?;
+            self.declare_for_send(index, &named)?;
+            let destination = self.for_sending(named)?;
             self.producers[index].aim_at(destination)?;
         }
         // A malformed message is sent on as it is.
@@ -218,7 +245,7 @@ impl State {
                 }
             }
         }
-        if !(self.has_renamed || self.broker.separator.is_some())
+        if !(self.has_renamed || self.broker.renames)
             || !has(Field::ReplyTo) && !has(Field::ReplyToSuffix)
         {
             return Ok(Cow::Borrowed(message));
@@ -242,7 +269,7 @@ impl State {
     /// Gives a received message the application's names for its topics.
     #[inline(always)]
     pub(super) fn rename_for_application(&self, message: &mut Message) {
-        if self.broker.separator.is_some() {
+        if self.broker.renames {
             // A malformed message is delivered as it is.
             let _ = message.rename_destinations(|named| self.broker.for_application(named));
         }

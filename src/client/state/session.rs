@@ -1,6 +1,7 @@
 //! Sessions, and closing what belongs to them.
 
 use super::attachment::Key;
+use super::profile::Feature;
 use super::transaction::Transaction;
 use super::{Child, Phase, State, closed};
 use crate::amqp::SessionId;
@@ -29,6 +30,7 @@ impl State {
         let is_transacted = options.acknowledge() == Acknowledge::Transacted;
         if is_transacted {
             self.check_connected()?;
+            self.broker.require(Feature::Transactions)?;
         }
         if is_transacted && let Some(index) = self.spare_sessions.pop() {
             let spare = &mut self.sessions[index];

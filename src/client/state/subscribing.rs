@@ -3,9 +3,11 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::attachment::{Key, capabilities};
-use super::broker::SHARED_SUBSCRIPTIONS;
 use super::consumer::{ConsumerState, Purpose, Settings};
+use super::declaring::{Life, Task};
+use super::management::Preparation;
 use super::prefetch::DirectLimit;
+use super::profile::{Feature, Subscribing};
 use super::{Child, State};
 use crate::Selector;
 use crate::amqp::{
@@ -133,6 +135,20 @@ fn replay_start(text: &str) -> Result<Value> {
     }
 }
 
+/// The address of a subscription that an administrator has made.
+fn entity(topic: &Destination, options: &Options) -> Result<String> {
+    match options
+        .subscription()
+        .filter(|_| options.durable() != Some(&false))
+    {
+        Some(name) => Ok(format!("{}/subscriptions/{name}", topic.name())),
+        None => Err(error!(
+            Unsupported,
+            "this broker has only durable subscriptions that were made in advance; name one with the option subscription"
+        )),
+    }
+}
+
 impl State {
     /// Starts to attach a consumer.
     pub fn open_consumer(
@@ -150,6 +166,7 @@ impl State {
             ));
         }
         let request = self.consumer_request(destination, &options)?;
+        let declaration = self.declaration(destination, &options)?;
         let is_durable = request
             .source
             .as_ref()
@@ -163,6 +180,10 @@ impl State {
         let consumer = &mut self.consumers[index];
         consumer.transaction = transaction.filter(|_| purpose == Purpose::Receive);
         consumer.link.is_durable = is_durable;
+        // What is rejected from a dead-letter queue has nowhere to go.
+        let may_reject = purpose == Purpose::Receive && !destination.name().contains("DLQ");
+        consumer.max_deliveries = self.broker.profile.max_deliveries.filter(|_| may_reject);
+        consumer.link.preparation = declaration.map(Preparation::new);
         // Only the bus can elide, so it has to be the one that holds the backlog.
         let direct_buffer = options.direct_buffer().filter(|_| !options.eliding());
         consumer.prefetched.direct_limit = direct_buffer.map(|count| DirectLimit {
@@ -235,24 +256,29 @@ impl State {
             capabilities,
             ..Source::default()
         };
-        // It would echo the request, and then consume every message.
-        if self.broker.product == "RabbitMQ" && (options.browse() || !source.filter.0.is_empty()) {
-            return Err(error!(
-                Unsupported,
-                "RabbitMQ supports neither browsing nor selectors"
-            ));
+        let features = [
+            (options.browse(), Feature::Browsing),
+            (source.filter.get(SELECTOR).is_some(), Feature::Selectors),
+            (options.no_local(), Feature::NoLocal),
+            (options.exclusive(), Feature::ExclusiveConsumers),
+        ];
+        for (_, feature) in features.into_iter().filter(|(is_used, _)| *is_used) {
+            self.broker.require(feature)?;
         }
         source
             .capabilities
             .0
             .extend(options.exclusive().then(|| EXCLUSIVE.into()));
-        let subscribe = |name: &String| self.subscribe(name, options, &mut source);
+        let name = match (self.broker.profile.subscribing, options.subscription()) {
+            (Subscribing::FromEntity, _) if is_topic => {
+                source.address = Some(entity(destination, options)?);
+                String::new()
+            }
+            (_, Some(name)) => self.subscribe(name, options, &mut source)?,
+            (_, None) => String::new(),
+        };
         Ok(Attach {
-            name: options
-                .subscription()
-                .map(subscribe)
-                .transpose()?
-                .unwrap_or_default(),
+            name,
             role: Role::Receiver,
             snd_settle_mode: Some(match (options.browse(), is_topic) {
                 (true, _) => SEND_SETTLED,
@@ -271,7 +297,13 @@ impl State {
         let is_global = self.options.client_id().is_none();
         let is_shared = options.shared().copied().unwrap_or(is_global);
         let is_durable = options.durable().copied().unwrap_or(true);
-        if is_durable {
+        let subscribing = self.broker.profile.subscribing;
+        if is_durable && let Subscribing::ByLinkWithPrefix(prefix) = subscribing {
+            source.address.get_or_insert_default().insert_str(0, prefix);
+        }
+        // Where a subscription is a queue, the link's name only shows `check_inactive` that it is in use.
+        let is_link = subscribing != Subscribing::FromDeclaredQueue;
+        if is_durable && is_link {
             source.durable = Some(UNSETTLED_STATE);
             source.expiry_policy = Some("never".into());
             source.distribution_mode = Some(COPY.into());
@@ -279,13 +311,14 @@ impl State {
         if !is_shared {
             return self.check_inactive(name).map(|()| name.into());
         }
-        self.broker
-            .require(SHARED_SUBSCRIPTIONS, "shared subscriptions")?;
-        source.capabilities.0.push("shared".into());
-        source
-            .capabilities
-            .0
-            .extend(is_global.then(|| "global".into()));
+        if is_link {
+            self.broker.require(Feature::SharedSubscriptions)?;
+            source.capabilities.0.push("shared".into());
+            source
+                .capabilities
+                .0
+                .extend(is_global.then(|| "global".into()));
+        }
         let link_name = |count: usize| match (is_global, is_durable, count) {
             (false, true, 1) => name.into(),
             (false, true, _) => format!("{name}|{count}"),
@@ -299,6 +332,39 @@ impl State {
             .map(link_name)
             .find(|name| !taken.contains(name.as_str()))
             .unwrap_or_default())
+    }
+
+    /// The queue that a consumer reads from, if the client has to declare it.
+    fn declaration(&self, destination: &Destination, options: &Options) -> Result<Option<Task>> {
+        let named = options.subscription();
+        if !self.broker.declares_queues() || !destination.kind().is_topic() && named.is_none() {
+            return self.queue_declaration(destination);
+        }
+        if !destination.kind().is_topic() {
+            return Err(error!(
+                Unsupported,
+                "a subscription on this broker needs a topic://"
+            ));
+        }
+        let (queue, life) = match (named, options.durable()) {
+            (None, _) => ("ferrymq.subscriber".into(), Life::Private),
+            (Some(name), Some(false)) => (self.subscription_queue("shared", name), Life::Shared),
+            (Some(name), _) => (self.subscription_queue("durable", name), Life::Durable),
+        };
+        Task::new(
+            queue,
+            Some(life),
+            Some(self.broker.plain_name(destination)?),
+        )
+        .map(Some)
+    }
+
+    /// A subscription's name has no `|`, so no two queues get the same name.
+    fn subscription_queue(&self, kind: &str, name: &str) -> String {
+        match self.options.client_id() {
+            Some(id) => format!("ferrymq.{kind}.{name}|{id}"),
+            None => format!("ferrymq.{kind}.{name}"),
+        }
     }
 
     fn link_names(&self) -> impl Iterator<Item = &str> {
@@ -358,6 +424,24 @@ impl State {
         check_combination(&Options::new().with("subscription", name)?, true, false)?;
         self.check_inactive(name)?;
         let is_global = self.options.client_id().is_none();
+        let mut deletion = None;
+        match self.broker.profile.subscribing {
+            Subscribing::FromEntity => {
+                return Err(error!(
+                    Unsupported,
+                    "this broker's subscriptions are deleted with its own tools"
+                ));
+            }
+            Subscribing::FromDeclaredQueue => {
+                deletion = Some(Task::new(
+                    self.subscription_queue("durable", name),
+                    None,
+                    None,
+                )?)
+            }
+            _ if is_global => self.broker.require(Feature::SharedSubscriptions)?,
+            _ => {}
+        }
         let request = Attach {
             name: if is_global {
                 format!("{name}|global")
@@ -374,7 +458,9 @@ impl State {
             ..Attach::default()
         };
         let nowhere = Destination::new(DestinationKind::Address, "unsubscribe")?;
-        Ok(self.add_consumer(session, &nowhere, request, Purpose::Unsubscribe, &options))
+        let index = self.add_consumer(session, &nowhere, request, Purpose::Unsubscribe, &options);
+        self.consumers[index].link.preparation = deletion.map(Preparation::new);
+        Ok(index)
     }
 
     /// Closes and forgets a link that the client opened for itself.

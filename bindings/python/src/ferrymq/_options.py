@@ -20,6 +20,16 @@ Protocol: TypeAlias = Literal[
     "ssl",
     "file",
 ]
+Profile: TypeAlias = Literal[
+    "ferrymq",
+    "artemis",
+    "rabbitmq",
+    "activemq",
+    "solace",
+    "ibm_mq",
+    "azure_service_bus",
+    "generic",
+]
 Acknowledge: TypeAlias = Literal[
     "explicit",
     "auto",
@@ -136,6 +146,11 @@ class ClientOptions(TypedDict, total=False):
     topic_separator: str | None
     """What separates a topic's levels on the broker, such as `.`. Names and patterns are then
     translated both ways. The bus needs none, and ignores it."""
+    profile: Profile | None
+    """The broker's dialect, in place of the one that is detected."""
+    activemq_scheduler: bool | None
+    """Says that an ActiveMQ Classic broker has its scheduler on, which delayed delivery needs.
+    The default is false."""
     acknowledge: Acknowledge | None
     """When a received message is acknowledged. `transacted` is for sessions only. The default
     is explicit."""
