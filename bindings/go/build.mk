@@ -16,6 +16,7 @@ go: core
 test-go: go
 	go -C bindings/go test -race -count=1 ./...
 	go -C bindings/go test -count=1 -run TestMemory .
+	go -C examples/request_reply test -count=1 .
 
 $(STATICCHECK):
 	@tools/require go

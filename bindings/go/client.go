@@ -3,13 +3,21 @@ package ferrymq
 // #include <ferrymq.h>
 import "C"
 
-import "context"
+import (
+	"context"
+	"sync/atomic"
+)
 
 // Client is a connection to a bus or a broker. Closing it closes all that it made; received messages
 // stay readable.
-type Client struct{ *object }
+type Client struct {
+	*object
+	// The anonymous producer of Reply, made on first use.
+	replier atomic.Pointer[Producer]
+}
 
-// Connect connects to mem://name, file:///folder or amqp://[user:password@]host[:port].
+// Connect connects to mem://name, file:///folder, amqp://[user:password@]host[:port] and so on. With
+// an empty URL, [WithHost] or [WithJndiPath] names the broker.
 func Connect(ctx context.Context, url string, options ...Option) (*Client, error) {
 	cURL, err := cString("the URL", url)
 	if err != nil {
@@ -21,12 +29,16 @@ func Connect(ctx context.Context, url string, options ...Option) (*Client, error
 	}
 	o := &object{family: &family{poller: poller, closers: make(chan struct{}, 4)}}
 	err = o.open(ctx, options, func(n C.ferry_options, out *C.ferry_handle, e *C.ferry_error) result {
-		return C.ferry_client_open(cURL, n, out, e)
+		status := C.ferry_client_open(cURL, n, out, e)
+		if status == C.FERRY_OK {
+			o.family.serveTokens(*out, options)
+		}
+		return status
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Client{o.disposeOnCollection()}, nil
+	return &Client{object: o.disposeOnCollection()}, nil
 }
 
 // DestroyBus removes the mem:// bus that url names, with its messages, and disconnects its clients.
@@ -99,31 +111,19 @@ func (c *Client) Consumer(ctx context.Context, destination string, options ...Op
 	return &Consumer{o.disposeOnCollection()}, nil
 }
 
-// TemporaryQueue is a queue that only its client can consume from. It is deleted when it or its
-// client is closed, and not by collection, since its name may be all that the program keeps.
-type TemporaryQueue struct {
-	*object
-	destination string
-}
-
-// TemporaryQueue makes a temporary queue.
-func (c *Client) TemporaryQueue(ctx context.Context) (*TemporaryQueue, error) {
+// Unsubscribe deletes a durable subscription that has no consumer, with its messages. If the context
+// ends first, it may still be deleted.
+func (c *Client) Unsubscribe(ctx context.Context, subscription string) error {
+	name, err := cString("the subscription", subscription)
+	if err != nil {
+		return err
+	}
 	o := c.child()
-	err := o.open(ctx, nil, func(_ C.ferry_options, out *C.ferry_handle, e *C.ferry_error) result {
-		return C.ferry_temporary_queue_open(c.handle, out, e)
+	err = o.open(ctx, nil, func(_ C.ferry_options, out *C.ferry_handle, e *C.ferry_error) result {
+		return C.ferry_client_start_unsubscribe(c.handle, name, out, e)
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		o.Dispose()
 	}
-	destination, err := o.text(func(buffer *C.char, size C.size_t, e *C.ferry_error) result {
-		return C.ferry_temporary_destination(o.handle, buffer, size, e)
-	})
-	if err != nil {
-		disposeLater(o.handle)
-		return nil, err
-	}
-	return &TemporaryQueue{o, destination}, nil
+	return err
 }
-
-// Destination names the queue to producers, consumers and the field reply_to.
-func (q *TemporaryQueue) Destination() string { return q.destination }

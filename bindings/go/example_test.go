@@ -155,6 +155,55 @@ func ExampleClient_Transaction() {
 	// Output: tea <nil>
 }
 
+func ExampleWithSubscription() {
+	ctx := context.Background()
+	client, _, _ := shop(ctx)
+	defer client.Dispose()
+
+	audit, err := client.Consumer(ctx, "topic://prices/>", ferrymq.WithSubscription("audit"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	must(must(client.Producer(ctx, "topic://prices/eu")).Send(ctx, text("1.08")))
+	fmt.Println(must(audit.Receive(ctx)).GetPayload())
+	// Output: 1.08
+}
+
+func ExampleProducer_Request() {
+	ctx := context.Background()
+	client, _, _ := shop(ctx)
+	defer client.Dispose()
+	producer, requests := must(client.Producer(ctx, "quotes")), must(client.Consumer(ctx, "quotes"))
+	request := text("tea")
+
+	go requests.Handle(ctx, 8, func(ctx context.Context, request ferrymq.InboundMessage) error {
+		return client.Reply(ctx, request, "250 cents")
+	})
+
+	reply, err := producer.Request(ctx, request)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(reply.GetPayload())
+	// Output: 250 cents
+}
+
+func ExampleClient_NextChange() {
+	ctx := context.Background()
+	client := must(ferrymq.Connect(ctx, "mem://doomed"))
+	defer client.Dispose()
+	must(0, ferrymq.DestroyBus("mem://doomed"))
+
+	for {
+		change, err := client.NextChange(ctx)
+		if err != nil {
+			break
+		}
+		fmt.Println(change.Kind)
+	}
+	// Output: failed
+}
+
 func TestTheGuideShowsOnlyTheseExamples(t *testing.T) {
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	examples := words(string(must(os.ReadFile("example_test.go"))))

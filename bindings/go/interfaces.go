@@ -68,6 +68,9 @@ type Message interface {
 	IsReadOnly() bool
 	// Clone makes an independent, writable copy. A large body is shared until one side writes.
 	Clone() (OutboundMessage, error)
+	// Reply makes a reply to this request, with any body that SetPayload takes: addressed to its
+	// reply_to, correlated, and with what its reply fields ask for. An anonymous producer sends it.
+	Reply(payload any) (OutboundMessage, error)
 	// Encode gives the message in the AMQP 1.0 encoding, which [Decode] reads.
 	Encode() ([]byte, error)
 	// Dump describes all of the message, for people.

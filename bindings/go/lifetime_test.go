@@ -135,7 +135,7 @@ func TestProgramEndsWithEverythingOpen(t *testing.T) {
 		}
 		return
 	}
-	url := "amqp://" + serve(t)
+	url := serve(t).url
 	equal(t, string(must(thisTest(t, url+" return").CombinedOutput())), "PASS\n")
 	child := thisTest(t, url+" panic")
 	output, _ := child.CombinedOutput()

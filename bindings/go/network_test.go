@@ -15,16 +15,35 @@ import (
 	"ferrymq.invalid/ferrymq"
 )
 
-// serve starts ferrymq serve, which `make test-go` puts on the path, and gives its address.
-func serve(t *testing.T) string {
-	server := exec.Command("ferrymq", "serve", "--memory", "--listen", "127.0.0.1:0")
-	output := must(server.StdoutPipe())
-	ok(t, server.Start())
-	t.Cleanup(func() {
-		_ = server.Process.Kill()
-		_ = server.Wait()
-	})
-	return strings.TrimSpace(strings.TrimPrefix(must(bufio.NewReader(output).ReadString('\n')), "listening on amqp://"))
+// server is a ferrymq serve, which `make test-go` puts on the path.
+type server struct {
+	url, address string
+	arguments    []string
+	process      *exec.Cmd
+}
+
+func serve(t *testing.T, arguments ...string) *server {
+	return serveAt(t, "127.0.0.1:0", arguments...)
+}
+
+func serveAt(t *testing.T, url string, arguments ...string) *server {
+	s := &server{url: url, arguments: arguments}
+	s.start()
+	t.Cleanup(s.stop)
+	return s
+}
+
+func (s *server) start() {
+	s.process = exec.Command("ferrymq", append([]string{"serve", "--memory", "--listen", s.url}, s.arguments...)...)
+	output := must(s.process.StdoutPipe())
+	must(0, s.process.Start())
+	s.url = strings.TrimSpace(strings.TrimPrefix(must(bufio.NewReader(output).ReadString('\n')), "listening on "))
+	_, s.address, _ = strings.Cut(s.url, "://")
+}
+
+func (s *server) stop() {
+	_ = s.process.Process.Kill()
+	_ = s.process.Wait()
 }
 
 // proxy passes one connection on. While it is locked it holds back the server's answers.
@@ -43,7 +62,7 @@ func (p *proxy) Write(data []byte) (int, error) {
 
 func throughProxy(t *testing.T) (fixture, *proxy) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	server := must(net.Dial("tcp", serve(t)))
+	server := must(net.Dial("tcp", serve(t).address))
 	p := &proxy{url: "amqp://" + listener.Addr().String(), server: server}
 	go func() {
 		defer listener.Close()

@@ -28,6 +28,8 @@ type family struct {
 	turn sync.Mutex
 	// Closing blocks in C, so only a few children do it at once.
 	closers chan struct{}
+	// The only strong reference to the token provider, if there is one.
+	tokens *TokenProvider
 }
 
 // object is a client, or something that a client made.

@@ -12,11 +12,21 @@ import (
 // its producers and consumers.
 //
 // It is a function, so that printing one never shows a password.
-type Option func() (name, value string)
+type Option func() setting
+
+type setting struct {
+	name, value string
+	tokens      TokenProvider
+}
 
 // WithOption gives any option by its name and text, such as native.NAME.
 func WithOption(name, value string) Option {
-	return func() (string, string) { return name, value }
+	return func() setting { return setting{name: name, value: value} }
+}
+
+// WithReplayFrom is [WithReplay] from a time.
+func WithReplayFrom(start time.Time) Option {
+	return WithReplay(strconv.FormatInt(start.UnixMilli(), 10))
 }
 
 func durationText(duration time.Duration) string {
@@ -39,7 +49,11 @@ func nativeOptions(options []Option) (C.ferry_options, error) {
 		if option == nil {
 			return native, errorf(ErrInvalidArgument, "an option is nil")
 		}
-		name, value := option()
+		chosen := option()
+		name, value := chosen.name, chosen.value
+		if name == tokenOption && chosen.tokens == nil {
+			return native, errorf(ErrInvalidArgument, "%s needs a function, given to WithTokenProvider", name)
+		}
 		cName, err := cString("the name of an option", name)
 		if err != nil {
 			return native, err

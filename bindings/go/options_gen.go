@@ -172,13 +172,6 @@ func WithMaxReconnectAttempts(value int) Option {
 	return WithOption("max_reconnect_attempts", strconv.Itoa(value))
 }
 
-// WithTokenProvider sets token_provider on a client. Asks the application for a bearer token
-// before each attempt to connect. Wrappers set it when they are given a provider. The default is
-// false.
-func WithTokenProvider(value bool) Option {
-	return WithOption("token_provider", strconv.FormatBool(value))
-}
-
 // WithTopicSeparator sets topic_separator on a client. What separates a topic's levels on the
 // broker, such as .. Names and patterns are then translated both ways. The bus needs none, and
 // ignores it.

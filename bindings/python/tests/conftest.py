@@ -7,6 +7,30 @@ import pytest
 
 import ferrymq
 
+PROGRAM = Path(__file__).parents[3] / "build/bin/ferrymq"
+
+
+class Server:
+    """A `ferrymq serve` on a free loopback port."""
+
+    def __init__(self, *arguments, scheme="amqp"):
+        self.arguments, self.url = arguments, f"{scheme}://127.0.0.1:0"
+        self.start()
+
+    def start(self):
+        command = [PROGRAM, "serve", "--memory", "--listen", self.url, *self.arguments]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.url = self.process.stdout.readline().split()[-1]
+        self.address = self.url.split("://")[1]
+
+    def stop(self):
+        with self.process:
+            self.process.kill()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
 
 @pytest.fixture
 def url():
@@ -59,11 +83,23 @@ def server():
     if broker := os.environ.get("FERRYMQ_TEST_URL"):
         yield broker
         return
-    program = Path(__file__).parents[3] / "build/bin/ferrymq"
-    command = [program, "serve", "--memory", "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        yield process.stdout.readline().split()[-1]
-        process.terminate()
+    server = Server()
+    yield server.url
+    server.stop()
+
+
+@pytest.fixture
+def serve():
+    """Starts servers of the test's own."""
+    servers = []
+
+    def serve(*arguments, **options):
+        servers.append(Server(*arguments, **options))
+        return servers[-1]
+
+    yield serve
+    for server in servers:
+        server.stop()
 
 
 @pytest.fixture

@@ -51,9 +51,11 @@ SESSION_CHOICES = {"transacted"}
 def generate(tables: Tables) -> dict[str, str]:
     fields = [field for field in tables.fields if field.place != "jms_view"]
     options = [option for option in tables.raw["options"] if option["scopes"] != ["session"]]
+    # WithTokenProvider takes a function, and is written by hand.
+    plain_options = [option for option in options if option["name"] != "token_provider"]
     files = {
         "fields": ['import "time"', *constants(fields), *getters(fields), *setters(fields)],
-        "options": ['import (\n"strconv"\n"time"\n)', *map(option_function, options)],
+        "options": ['import (\n"strconv"\n"time"\n)', *map(option_function, plain_options)],
         "choices": choices(fields, options),
         "status": statuses(),
     }

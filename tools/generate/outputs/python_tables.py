@@ -31,6 +31,22 @@ OPTION_TYPES = {
     "duration": "float | timedelta | str",
 }
 
+PATH_OPTIONS = ("bus_config", "jndi_path", "tls_ca_file", "tls_certificate_file", "tls_key_file")
+
+# The options that the wrapper takes in another form than the core: their types and descriptions.
+OWN_OPTIONS = {
+    "replay": (
+        "str | float | datetime",
+        "Starts with retained messages: from the `beginning`, after a `system_id`, or from a time,"
+        " which is a `datetime` or seconds since 1970.",
+    ),
+    "token_provider": (
+        "Callable[[], str]",
+        "Gives a bearer token before each attempt to connect, on a thread of its own. If it"
+        " raises, the client fails.",
+    ),
+}
+
 FIELDS_HEAD = f'''"""The fields of a message. {NOTICE}"""
 
 from __future__ import annotations
@@ -62,8 +78,9 @@ class Fields:
 
 OPTIONS_HEAD = f'''"""The keywords that set options. {NOTICE}"""
 
-from collections.abc import Mapping
-from datetime import timedelta
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from os import PathLike
 from typing import Literal, TypeAlias, TypedDict
 '''
 
@@ -133,7 +150,9 @@ def options(rows: list[dict[str, Any]]) -> str:
         for row in (row for row in rows if scope in row["scopes"]):
             kind = camel(row["name"]) if row["choices"] else OPTION_TYPES[row["type"]]
             default = f" The default is {row['default']}." if row["default"] else ""
-            lines += [f"    {row['name']}: {kind} | None", docstring(row["doc"] + default, 4)]
+            kind += " | PathLike[str]" if row["name"] in PATH_OPTIONS else ""
+            kind, doc = OWN_OPTIONS.get(row["name"], (kind, row["doc"] + default))
+            lines += [f"    {row['name']}: {kind} | None", docstring(doc, 4)]
         lines += ["    native: Mapping[str, str] | None"]
         lines += ['    """Properties that reach the broker as they are."""']
     return "\n".join(lines) + "\n"

@@ -10,13 +10,16 @@
 """
 
 from . import _errors
-from ._client import Client, TemporaryQueue, connect, destroy_bus
+from ._client import Client, connect, destroy_bus
 from ._consumer import Consumer
 from ._errors import *  # noqa: F403
 from ._message import Message, compare_system_ids
 from ._producer import Outcome, Producer, Receipt
 from ._properties import Properties
+from ._reconnection import Change
+from ._request import Request
 from ._selector import Selector
+from ._temporary import TemporaryQueue, TemporaryTopic
 from ._transaction import Transaction
 from ._values import (
     AmqpValue,
@@ -39,6 +42,7 @@ from ._values import (
 __all__ = [
     "AmqpValue",
     "Byte",
+    "Change",
     "Char",
     "Client",
     "Consumer",
@@ -53,9 +57,11 @@ __all__ = [
     "Producer",
     "Properties",
     "Receipt",
+    "Request",
     "Selector",
     "Short",
     "TemporaryQueue",
+    "TemporaryTopic",
     "Timestamp",
     "Transaction",
     "UByte",

@@ -244,6 +244,25 @@ class Message(Fields, Disposable):
         call(abi.ferry_message_reject, self._handle, text)
         self._consumer = None
 
+    def reply(
+        self,
+        body: object = None,
+        *,
+        properties: Mapping[str, object] | None = None,
+        **fields: Unpack[FieldValues],
+    ) -> Message:
+        """A reply to this request, for an anonymous producer to send.
+
+        It is addressed to `reply_to`, correlated, and has what the `reply_*` fields ask for.
+        """
+        reply = Message._owning(create(abi.ferry_message_reply, self._handle))
+        reply.body = body
+        if properties is not None:
+            reply.properties = properties
+        for name, value in fields.items():
+            reply._set(name, value)
+        return reply
+
     @property
     def is_read_only(self) -> bool:
         """Whether writes are refused, as they are for a received message."""

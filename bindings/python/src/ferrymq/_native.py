@@ -127,6 +127,17 @@ def wait(deadline: float, function: Callable[..., int], *arguments: object) -> b
             return False
 
 
+def take(
+    deadline: float, event: int, function: Callable[..., int], handle: Handle, out: object
+) -> bool:
+    """Has `function` fill `out` once `event` has happened. False if time runs out."""
+    # Waiting apart from taking means that a wait which Ctrl-C ends has taken nothing.
+    while not call(function, handle, 0, out, allow=abi.FERRY_TIMEOUT):
+        if not wait(deadline, abi.ferry_await, handle, event, 0):
+            return False
+    return True
+
+
 class Disposable:
     """The owner of a handle."""
 

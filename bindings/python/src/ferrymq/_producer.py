@@ -9,7 +9,8 @@ from . import _abi as abi
 from ._errors import Error, InDoubtError, TimeoutError
 from ._library import declare
 from ._message import Message
-from ._native import Handle, call, deadline_after, error_of, expect, wait
+from ._native import Handle, call, create, deadline_after, error_of, expect, take, wait
+from ._request import Request
 from ._resource import Resource
 from ._values import Bytes, Id
 
@@ -65,13 +66,13 @@ class Producer(Resource):
 
     __slots__ = ("_destination", "_parents")
 
-    def __init__(self, handle: Handle, destination: str, parents: object) -> None:
+    def __init__(self, handle: Handle, destination: str | None, parents: object) -> None:
         """Use `Client.producer`."""
         self._handle, self._destination, self._parents = handle, destination, parents
 
     @property
-    def destination(self) -> str:
-        """Where it sends to."""
+    def destination(self) -> str | None:
+        """Where it sends to; None if it is anonymous."""
         return self._destination
 
     def _post(
@@ -141,13 +142,26 @@ class Producer(Resource):
         It needs the option `report_outcomes`. Take the outcomes before closing the producer.
         """
         deadline, outcome = deadline_after(timeout), abi.ferry_outcome()
-        take = abi.ferry_producer_next_outcome
-        while not call(take, self._handle, 0, outcome, allow=abi.FERRY_TIMEOUT):
-            if not wait(deadline, abi.ferry_await, self._handle, abi.FERRY_EVENT_OUTCOME, 0):
-                return None
+        next_one = abi.ferry_producer_next_outcome
+        if not take(deadline, abi.FERRY_EVENT_OUTCOME, next_one, self._handle, outcome):
+            return None
         key = Message._owning(Handle(outcome.key)).correlation_key if outcome.key else None
         error = error_of(outcome.result) if outcome.result.status else None
         return Outcome(outcome.sequence, key, error)
+
+    def request(self, message: Sendable, timeout: float | None = None) -> Message:
+        """Sends a request, and returns its reply. Many threads may each have one in flight.
+
+        After `TimeoutError` or Ctrl-C the request may still be acted on, and its reply is dropped.
+        """
+        deadline_after(timeout)
+        with self.start_request(message) as request:
+            return request.reply(timeout)
+
+    def start_request(self, message: Sendable) -> Request:
+        """Starts a `request` without waiting, so that one thread can have many in flight."""
+        start = abi.ferry_producer_start_request
+        return Request(create(start, self._handle, as_message(message)._handle), self)
 
     def __repr__(self) -> str:
         return f"<ferrymq.Producer to {self._destination!r}>"

@@ -6,8 +6,9 @@ import _thread
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from types import TracebackType
+from typing import cast
 
 from . import _abi as abi
 from ._errors import InvalidArgumentError
@@ -30,6 +31,9 @@ def _as_text(options: Mapping[str, object]) -> Iterator[tuple[str, object]]:
     for name, value in options.items():
         if isinstance(value, timedelta):
             yield name, f"{value.total_seconds()}s"
+        elif name == "replay" and (isinstance(value, datetime) or type(value) in (int, float)):
+            seconds = value.timestamp() if isinstance(value, datetime) else cast(float, value)
+            yield name, f"{1000 * seconds:.0f}"
         elif isinstance(value, int | float):
             yield name, str(value).lower() + ("s" if name in DURATIONS else "")
         elif isinstance(value, os.PathLike):
@@ -47,10 +51,16 @@ def native_options(options: Mapping[str, object]) -> Handle:
     return handle
 
 
-def opened(function: Callable[..., int], *arguments: object) -> Handle:
+def opened(
+    function: Callable[..., int],
+    *arguments: object,
+    meanwhile: Callable[[Handle], None] | None = None,
+) -> Handle:
     """Calls a `ferry_*_open`, and waits for the broker's answer."""
     handle = create(function, *arguments)
     try:
+        if meanwhile:
+            meanwhile(handle)
         wait(math.inf, abi.ferry_wait, handle)
     except BaseException:
         # The traceback would keep it open.
