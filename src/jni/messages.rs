@@ -9,9 +9,9 @@ use crate::error::{ErrorKind, Result};
 use crate::ffi::consumer::ferry_receive_options;
 use crate::ffi::guard::timeout;
 use crate::ffi::message::query;
-use crate::ffi::objects::with_object;
+use crate::ffi::objects::{new_object, with_object};
 use crate::ffi::settle::settle;
-use crate::{Field, Message, Overrides, Producer, Receipt, Reliability, Selector};
+use crate::{Field, Message, Overrides, Producer, Receipt, Reliability, Request, Selector};
 
 /// What nearly every receiver reads: the id and the properties.
 const PREVIEW: [u8; 4] = [b'p', b'f', number(Field::JmsMessageId), b'P'];
@@ -108,6 +108,31 @@ natives! {
                 Err(empty) if empty.kind() == ErrorKind::Empty => env.array(&[], &[]),
                 Err(cause) => Err(cause.into()),
             }
+        })
+    }
+
+    c"startRequest" c"(JJ[B[BI[BII)J"
+    |env, producer: u64, key: jlong, image: Array, log: Array, log_len: jint,
+        content: Array, start: jint, len: jint| -> u64 {
+        cache::with(env, Source { key, image, log, log_len }, |slot, buffer| {
+            lend_content(env, (content, start, len), &mut slot.message, buffer)?;
+            let start = |producer: &Producer| producer.start_request(&slot.message);
+            Ok(new_object(with_object(producer, start)?)?)
+        })
+    }
+
+    c"awaitReply" c"(JJ)[B"
+    |env, request: u64, timeout_ms: jlong| -> Array {
+        match with_object(request, |request: &Request| request.reply(timeout(timeout_ms)))? {
+            Some(mut reply) => parcel(env, &mut reply, false, &mut Vec::new()),
+            None => Ok(Array::default()),
+        }
+    }
+
+    c"buildReply" c"(J[B[BI)[B"
+    |env, key: jlong, image: Array, log: Array, log_len: jint| -> Array {
+        cache::with(env, Source { key, image, log, log_len }, |slot, buffer| {
+            parcel(env, &mut slot.message.reply()?, false, buffer)
         })
     }
 

@@ -32,8 +32,10 @@ macro_rules! natives {
 
 mod cache;
 mod env;
+mod jndi;
 mod messages;
 mod objects;
+mod reconnection;
 
 const CLASS: &CStr = c"ferrymq/jms/Native";
 
@@ -43,7 +45,13 @@ const CLASS: &CStr = c"ferrymq/jms/Native";
 /// Only a JVM calls it.
 #[unsafe(no_mangle)]
 unsafe extern "system" fn JNI_OnLoad(vm: *mut JavaVM, _reserved: *mut c_void) -> jint {
-    let methods: Vec<JNINativeMethod> = [objects::methods(), messages::methods()].concat();
+    let methods: Vec<JNINativeMethod> = [
+        objects::methods(),
+        messages::methods(),
+        reconnection::methods(),
+        jndi::methods(),
+    ]
+    .concat();
     let mut env: *mut jni_sys::JNIEnv = std::ptr::null_mut();
     // SAFETY: `vm` is the caller, `env` and `class` are used only once they are known to be valid,
     // and each method's function has the types that its signature names.

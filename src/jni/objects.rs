@@ -9,7 +9,7 @@ use jni_sys::{jint, jlong};
 use super::env::{Array, Env, Outcome, attempt, check, until_nul};
 use super::messages::put_run;
 use crate::ffi::client::*;
-use crate::ffi::consumer::ferry_consumer_open;
+use crate::ffi::consumer::{ferry_client_start_unsubscribe, ferry_consumer_open};
 use crate::ffi::family::with_client;
 use crate::ffi::lifetime::{ferry_close, ferry_dispose_later, ferry_live_handles};
 use crate::ffi::message::fields::ferry_system_id_compare;
@@ -61,18 +61,36 @@ natives! {
         opened(|out, err| unsafe { open(session, destination.as_ptr(), options, out, err) })
     }
 
-    c"openTemporaryQueue" c"(J)J"
-    |env, client: u64| -> jlong {
-        opened(|out, err| ferry_temporary_queue_open(client, out, err))
+    c"openAnonymousProducer" c"(JJ)J"
+    |env, session: u64, options: u64| -> jlong {
+        opened(|out, err| ferry_producer_open_anonymous(session, options, out, err))
     }
 
-    c"temporaryQueueDestination" c"(J)[B"
-    |env, queue: u64| -> Array {
+    c"openTemporary" c"(JZ)J"
+    |env, client: u64, is_topic: bool| -> jlong {
+        let open = if is_topic { ferry_temporary_topic_open } else { ferry_temporary_queue_open };
+        opened(|out, err| open(client, out, err))
+    }
+
+    c"temporaryDestination" c"(J)[B"
+    |env, temporary: u64| -> Array {
         let mut text: [c_char; 8192] = [0; _];
         let (buf, cap) = (text.as_mut_ptr(), text.len());
         // SAFETY: there is room for `cap` bytes at `buf`.
-        check(|err| unsafe { ferry_temporary_destination(queue, buf, cap, err) })?;
+        check(|err| unsafe { ferry_temporary_destination(temporary, buf, cap, err) })?;
         env.array(&until_nul(&text), &[])
+    }
+
+    c"startUnsubscribe" c"(J[B)J"
+    |env, client: u64, name: Array| -> jlong {
+        let name = env.c_string(name)?;
+        // SAFETY: it is a C string that outlives the call.
+        opened(|out, err| unsafe { ferry_client_start_unsubscribe(client, name.as_ptr(), out, err) })
+    }
+
+    c"replyPrefix" c"(J)[B"
+    |env, client: u64| -> Array {
+        env.array(with_client(client, Client::reply_prefix)?.as_bytes(), &[])
     }
 
     c"createSelector" c"([B)J"
@@ -219,7 +237,7 @@ natives! {
 }
 
 /// Makes a call of the C ABI that gives a handle.
-fn opened(
+pub(super) fn opened(
     call: impl FnOnce(
         Option<&mut MaybeUninit<ferry_handle>>,
         Option<&mut MaybeUninit<ferry_error>>,

@@ -114,6 +114,11 @@ abstract class CoreMessage implements FerryMessage, Serializable {
   }
 
   @Override
+  public FerryMessage reply(Object body) throws JMSException {
+    return Messages.withBody(data().reply(), body);
+  }
+
+  @Override
   public void clear() throws JMSException {
     data();
     data = MessageData.empty(Messages.bodyTypeOf(this));

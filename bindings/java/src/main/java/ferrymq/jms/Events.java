@@ -82,10 +82,14 @@ final class Events {
 
   /** Runs a task once, when the event has happened or the handle has failed. Gives its token. */
   static long watch(Handle handle, int event, Runnable task) {
+    return watch(handle.value, event, task);
+  }
+
+  static long watch(long handle, int event, Runnable task) {
     long token = LAST_TOKEN.incrementAndGet();
     WATCHES.put(token, task);
     try {
-      Native.watch(handle.value, event, queue, token);
+      Native.watch(handle, event, queue, token);
     } catch (JMSException failure) {
       // The task finds the same failure for itself.
       dispatch(token);

@@ -11,7 +11,6 @@ import jakarta.jms.InvalidClientIDException;
 import jakarta.jms.JMSException;
 import jakarta.jms.ServerSessionPool;
 import jakarta.jms.Session;
-import jakarta.jms.TemporaryQueue;
 import jakarta.jms.Topic;
 import java.lang.ref.Reference;
 import java.util.ArrayList;
@@ -20,35 +19,105 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 
 /** A JMS connection whose sessions can take options. */
 public final class FerryConnection implements Connection {
   final AllowedClasses allowedClasses;
   private final String url;
   private final Map<String, String> options;
+  private final TokenProvider tokenProvider;
   private final Children<FerrySession> sessions = new Children<>();
-  private final Map<String, Handle> temporaryQueues = new ConcurrentHashMap<>();
+  private final Map<String, Handle> temporaries = new ConcurrentHashMap<>();
 
   private volatile Handle client;
   private volatile ExceptionListener exceptionListener;
   private volatile boolean isUsed;
+  private volatile Consumer<ConnectionChange> changeListener;
   private boolean isWatched;
+
+  /** The client whose changes are being watched for, or null. */
+  private Handle changing;
+
   private boolean hasReportedLoss;
 
-  FerryConnection(String url, Map<String, String> options, AllowedClasses allowedClasses)
+  FerryConnection(
+      String url,
+      Map<String, String> options,
+      AllowedClasses allowedClasses,
+      TokenProvider tokenProvider)
       throws JMSException {
     this.url = url;
     this.options = options;
     this.allowedClasses = allowedClasses;
+    this.tokenProvider = tokenProvider;
     client = connect(options);
   }
 
   private Handle connect(Map<String, String> settings) throws JMSException {
-    Handle opened =
-        Handle.open("connection", null, settings, all -> Native.openClient(Native.utf8(url), all));
-    OpenClients.add(opened.value);
+    Map<String, String> all = new HashMap<>(settings);
+    if (tokenProvider != null) {
+      all.put("token_provider", "true");
+    }
+    Handle opened = Handle.open("connection", null, all, this::startConnecting);
     Native.setStopped(opened.value, true);
     return opened;
+  }
+
+  private long startConnecting(long settings) throws JMSException {
+    long opening = Native.openClient(Native.utf8(url), settings);
+    OpenClients.add(opening);
+    if (tokenProvider != null) {
+      new TokenRequests(opening, tokenProvider).watch();
+    }
+    return opening;
+  }
+
+  /** Returns the topic under which the field {@code reply_to_suffix} names this client's topics. */
+  public String getReplyPrefix() throws JMSException {
+    String prefix = new String(Native.replyPrefix(use().value), UTF_8);
+    Reference.reachabilityFence(this);
+    return prefix;
+  }
+
+  /**
+   * Sets who is told, one at a time and in order, that the connection is interrupted, restored or
+   * has failed. The first listener also gets the latest 64 changes from before it was set.
+   */
+  public synchronized void setChangeListener(Consumer<ConnectionChange> listener)
+      throws JMSException {
+    client.check();
+    changeListener = listener;
+    watchForChanges();
+  }
+
+  private void watchForChanges() {
+    if (changeListener != null && changing != client) {
+      changing = client;
+      watchForChange(client);
+    }
+  }
+
+  private void watchForChange(Handle watched) {
+    Events.watch(watched, Native.EVENT_CHANGE, () -> tellOfChange(watched));
+  }
+
+  private void tellOfChange(Handle watched) {
+    ConnectionChange change;
+    try {
+      change = ConnectionChange.next(watched);
+    } catch (JMSException over) {
+      return;
+    }
+    try {
+      Consumer<ConnectionChange> listener = changeListener;
+      if (change != null && listener != null) {
+        listener.accept(change);
+      }
+    } catch (RuntimeException | Error failure) {
+      Failures.LOG.log(System.Logger.Level.WARNING, "a change listener failed", failure);
+    }
+    watchForChange(watched);
   }
 
   /** After any use, the client id is fixed. */
@@ -109,6 +178,7 @@ public final class FerryConnection implements Connection {
     }
     isWatched = false;
     watchForLoss();
+    watchForChanges();
     unnamed.close();
   }
 
@@ -202,27 +272,41 @@ public final class FerryConnection implements Connection {
     Failures.runAll(steps);
   }
 
-  TemporaryQueue createTemporaryQueue() throws JMSException {
+  void unsubscribe(String name) throws JMSException {
     Handle parent = use();
-    Handle queue =
-        Handle.open(
-            "temporary queue", parent, Map.of(), none -> Native.openTemporaryQueue(parent.value));
-    String text = new String(Native.temporaryQueueDestination(queue.value), UTF_8);
-    temporaryQueues.put(text, queue);
-    return new FerryDestination.Temporary(text, this);
+    Handle.open(
+            "unsubscription",
+            parent,
+            Map.of(),
+            none -> Native.startUnsubscribe(parent.value, Native.utf8(name)))
+        .close();
   }
 
-  void deleteTemporaryQueue(String text) throws JMSException {
+  /** Gives its text, which the core still understands after a reconnect has renamed it. */
+  String createTemporary(boolean isTopic) throws JMSException {
+    Handle parent = use();
+    Handle temporary =
+        Handle.open(
+            "temporary destination",
+            parent,
+            Map.of(),
+            none -> Native.openTemporary(parent.value, isTopic));
+    String text = new String(Native.temporaryDestination(temporary.value), UTF_8);
+    temporaries.put(text, temporary);
+    return text;
+  }
+
+  void deleteTemporary(String text) throws JMSException {
     for (FerrySession session : sessions.snapshot()) {
       for (FerryConsumer consumer : session.consumers.snapshot()) {
         if (consumer.source.equals(text) && !consumer.handle.isClosed()) {
-          throw Failures.illegal("the temporary queue still has a consumer");
+          throw Failures.illegal("the temporary destination still has a consumer");
         }
       }
     }
-    Handle queue = temporaryQueues.remove(text);
-    if (queue != null) {
-      queue.close();
+    Handle temporary = temporaries.remove(text);
+    if (temporary != null) {
+      temporary.close();
     }
   }
 

@@ -23,6 +23,9 @@ public final class FerryConnectionFactory implements ConnectionFactory, Serializ
   /** What object messages may hold. */
   private volatile AllowedClasses allowedClasses = AllowedClasses.DEFAULT;
 
+  /** Null if connections log in some other way. */
+  private volatile TokenProvider tokenProvider;
+
   /**
    * Makes a factory for {@code mem://}, {@code file:///folder} or {@code amqp://host}. Options can
    * go in the URL's query.
@@ -49,6 +52,12 @@ public final class FerryConnectionFactory implements ConnectionFactory, Serializ
     return this;
   }
 
+  /** Has later connections log in with bearer tokens from this provider; null undoes that. */
+  public FerryConnectionFactory setTokenProvider(TokenProvider provider) {
+    tokenProvider = provider;
+    return this;
+  }
+
   /** Removes the {@code mem://} bus that a URL names, and disconnects its clients. */
   public static void destroyBus(String url) throws JMSException {
     Native.destroyBus(Native.utf8(url));
@@ -66,7 +75,7 @@ public final class FerryConnectionFactory implements ConnectionFactory, Serializ
       all.put("user", user);
       all.put("password", Objects.requireNonNullElse(password, ""));
     }
-    return new FerryConnection(url, all, allowedClasses);
+    return new FerryConnection(url, all, allowedClasses, tokenProvider);
   }
 
   @Override

@@ -2,8 +2,9 @@ package ferrymq.jms;
 
 import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
-import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageListener;
+import jakarta.jms.Topic;
+import jakarta.jms.TopicSubscriber;
 import java.lang.ref.Reference;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -13,11 +14,13 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 
 /** A JMS consumer that can also receive a batch, and run its listener on several threads. */
-public final class FerryConsumer implements MessageConsumer {
+public final class FerryConsumer implements TopicSubscriber {
   final FerrySession session;
   final Handle handle;
   final String source;
+  private final Destination destination;
   private final String selector;
+  private final boolean noLocal;
 
   private final Set<Thread> inListener = new HashSet<>();
   private Listening listening;
@@ -26,6 +29,8 @@ public final class FerryConsumer implements MessageConsumer {
   FerryConsumer(FerrySession session, Destination destination, Map<String, ?> options)
       throws JMSException {
     this.session = session;
+    this.destination = destination;
+    noLocal = Boolean.parseBoolean(String.valueOf(options.get("no_local")));
     source = FerryDestination.textOf(destination);
     Object condition = options.get("selector");
     selector = condition == null || condition.toString().isBlank() ? null : condition.toString();
@@ -39,6 +44,21 @@ public final class FerryConsumer implements MessageConsumer {
   public String getMessageSelector() throws JMSException {
     handle.check();
     return selector;
+  }
+
+  @Override
+  public Topic getTopic() throws JMSException {
+    handle.check();
+    if (destination instanceof Topic topic) {
+      return topic;
+    }
+    throw Failures.illegal("the consumer is of a queue");
+  }
+
+  @Override
+  public boolean getNoLocal() throws JMSException {
+    handle.check();
+    return noLocal;
   }
 
   @Override
@@ -118,9 +138,7 @@ public final class FerryConsumer implements MessageConsumer {
       return null;
     }
     MessageData data = MessageData.unpack(key, parcel);
-    BaseMessage message = Messages.wrap(data, session.connection.allowedClasses);
-    message.isBodyReadOnly = true;
-    message.arePropertiesReadOnly = true;
+    BaseMessage message = Messages.received(data, session.connection.allowedClasses);
     message.delivery = new Delivery(session, handle, data);
     return message;
   }

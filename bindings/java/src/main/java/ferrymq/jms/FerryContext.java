@@ -63,6 +63,11 @@ public final class FerryContext implements JMSContext {
     return session;
   }
 
+  /** Returns the context's connection, for what only {@link FerryConnection} has. */
+  public FerryConnection getConnection() {
+    return connection();
+  }
+
   private JMSConsumer consume(Failures.Call<MessageConsumer> create) {
     JMSConsumer consumer = new ContextConsumer(Failures.get(create), mode);
     if (autoStart) {

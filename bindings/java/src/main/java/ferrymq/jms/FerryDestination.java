@@ -36,8 +36,9 @@ public abstract class FerryDestination implements Destination, Serializable {
   /** Wraps a text that came from the core. */
   static FerryDestination ofChecked(String text) {
     return switch (text.substring(0, text.indexOf(SEPARATOR))) {
-      case "topic", "temp-topic" -> new NamedTopic(text);
-      case "temp-queue" -> new Temporary(text, null);
+      case "topic" -> new NamedTopic(text);
+      case "temp-topic" -> new TempTopic(text, null);
+      case "temp-queue" -> new TempQueue(text, null);
       default -> new NamedQueue(text);
     };
   }
@@ -74,6 +75,13 @@ public abstract class FerryDestination implements Destination, Serializable {
         destination + " is neither a queue nor a topic", "INVALID_ARGUMENT");
   }
 
+  final void deleteThrough(FerryConnection maker) throws JMSException {
+    if (maker == null) {
+      throw Failures.illegal("only the connection that made a temporary destination can delete it");
+    }
+    maker.deleteTemporary(text);
+  }
+
   /** Returns the name, without the scheme. */
   public final String getName() {
     return text.substring(text.indexOf(SEPARATOR) + SEPARATOR.length());
@@ -107,7 +115,7 @@ public abstract class FerryDestination implements Destination, Serializable {
     }
   }
 
-  private static final class NamedTopic extends FerryDestination implements Topic {
+  private static class NamedTopic extends FerryDestination implements Topic {
     private static final long serialVersionUID = 1;
 
     NamedTopic(String text) {
@@ -120,23 +128,37 @@ public abstract class FerryDestination implements Destination, Serializable {
     }
   }
 
-  static final class Temporary extends NamedQueue implements TemporaryQueue {
+  static final class TempQueue extends NamedQueue implements TemporaryQueue {
     private static final long serialVersionUID = 1;
 
     /** Null where it was read from a message. */
     private final transient FerryConnection maker;
 
-    Temporary(String text, FerryConnection maker) {
+    TempQueue(String text, FerryConnection maker) {
       super(text);
       this.maker = maker;
     }
 
     @Override
     public void delete() throws JMSException {
-      if (maker == null) {
-        throw Failures.illegal("only the connection that made a temporary queue can delete it");
-      }
-      maker.deleteTemporaryQueue(toString());
+      deleteThrough(maker);
+    }
+  }
+
+  static final class TempTopic extends NamedTopic implements TemporaryTopic {
+    private static final long serialVersionUID = 1;
+
+    /** Null where it was read from a message. */
+    private final transient FerryConnection maker;
+
+    TempTopic(String text, FerryConnection maker) {
+      super(text);
+      this.maker = maker;
+    }
+
+    @Override
+    public void delete() throws JMSException {
+      deleteThrough(maker);
     }
   }
 }

@@ -45,6 +45,19 @@ public interface FerryMessage extends Message, MessageFields {
   /** Returns an independent, writable clone. Only the original can be acknowledged. */
   FerryMessage copy() throws JMSException;
 
+  /**
+   * Makes a reply to this message, with a body as for {@link #of}. It is addressed, correlated and
+   * marked as a reply, and has what the {@code reply_*} fields ask for. {@link
+   * FerrySession#sendReply} sends it with those fields, where JMS's {@code send} would replace
+   * some.
+   */
+  FerryMessage reply(Object body) throws JMSException;
+
+  /** Makes a reply that has no body. */
+  default FerryMessage reply() throws JMSException {
+    return reply(null);
+  }
+
   /** Makes the message empty and writable, with the same type of body. Settle it first. */
   void clear() throws JMSException;
 

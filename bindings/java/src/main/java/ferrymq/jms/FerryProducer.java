@@ -11,17 +11,22 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.TimeUnit;
 
 /**
  * A JMS producer that can also send a message as it is.
  *
  * <p>JMS's {@code send} gives the message a new id and timestamp, and the producer's delivery mode,
  * priority, time to live and delay. The {@code AsIs} and {@code NoWait} methods keep the message's
- * own fields, such as its reliability, and do not change the message.
+ * own fields, such as its reliability, and do not change the message. In a producer that has no
+ * destination, they send each message to its own.
  */
 public final class FerryProducer implements MessageProducer {
   /** How many destinations a producer that has none of its own keeps open. */
   private static final int MOST_LINKS = 64;
+
+  /** The key of the link that takes each message to its own destination. */
+  private static final String ANYWHERE = "";
 
   final Completions completions;
   private final FerrySession session;
@@ -64,7 +69,10 @@ public final class FerryProducer implements MessageProducer {
   }
 
   private Completions.Link linkTo(Destination target) throws JMSException {
-    String text = FerryDestination.textOf(target);
+    return link(FerryDestination.textOf(target), () -> session.openLink(true, target, options));
+  }
+
+  private Completions.Link link(String text, Failures.Call<Handle> open) throws JMSException {
     synchronized (links) {
       checkOpen();
       Completions.Link link = links.get(text);
@@ -72,7 +80,7 @@ public final class FerryProducer implements MessageProducer {
         if (links.size() >= MOST_LINKS) {
           closeIdleLink();
         }
-        link = new Completions.Link(session.openLink(true, target, options));
+        link = new Completions.Link(open.call());
         links.put(text, link);
       }
       return link;
@@ -90,12 +98,28 @@ public final class FerryProducer implements MessageProducer {
 
   private void sendToOwn(Message message, SendSettings how, int report, CompletionListener listener)
       throws JMSException {
+    Completions.Link link = ownLink == null && how.isAsIs() ? linkFor(message) : checkedOwnLink();
+    transmit(link, destination, message, how, report, listener);
+  }
+
+  private Completions.Link checkedOwnLink() throws JMSException {
     checkOpen();
     if (ownLink == null) {
       throw new UnsupportedOperationException(
           "the producer has no destination; name one in each send");
     }
-    transmit(ownLink, destination, message, how, report, listener);
+    return ownLink;
+  }
+
+  /** The link to a message's own destination. The core knows nothing of one that JMS has set. */
+  private Completions.Link linkFor(Message message) throws JMSException {
+    Destination setByJms =
+        message instanceof BaseMessage own
+            ? own.sentTo
+            : message == null ? null : message.getJMSDestination();
+    return setByJms != null
+        ? linkTo(setByJms)
+        : link(ANYWHERE, () -> session.openAnonymousLink(options));
   }
 
   /** The send of a producer that has no destination. Without a listener it waits. */
@@ -182,6 +206,37 @@ public final class FerryProducer implements MessageProducer {
   /** Sends a message with its own fields, and leaves a failure to the next flush or close. */
   public void sendNoWait(Message message) throws JMSException {
     sendToOwn(message, SendSettings.AS_IS, Native.REPORT_TO_FLUSH, null);
+  }
+
+  /**
+   * Sends a message with its own fields, and waits for the reply, which needs no acknowledging.
+   * Several threads may do so at once.
+   *
+   * @param timeout in milliseconds; 0 is for ever
+   * @return null if the time runs out, after which a reply is discarded
+   */
+  public FerryMessage request(Message message, long timeout) throws JMSException {
+    Handle producer = checkedOwnLink().handle;
+    Handle request =
+        new Handle("request", producer, Messages.own(message).whole().startRequest(producer.value));
+    try {
+      long start = System.nanoTime();
+      long limit = timeout == 0 ? Long.MAX_VALUE : Math.max(timeout, 0);
+      for (long left = limit;
+          left > 0;
+          left = limit - TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start)) {
+        byte[] parcel = Native.awaitReply(request.value, Math.min(left, Handle.SLICE));
+        if (parcel != null) {
+          return Messages.received(
+              MessageData.unpack(MessageData.newKey(), parcel), session.connection.allowedClasses);
+        } else if (Thread.interrupted()) {
+          throw Failures.interrupted("the request may have been sent, and its reply is discarded");
+        }
+      }
+      return null;
+    } finally {
+      request.abandon();
+    }
   }
 
   /** Waits until every earlier send has ended, and fails if one of {@link #sendNoWait} did. */

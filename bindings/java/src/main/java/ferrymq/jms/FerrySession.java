@@ -2,9 +2,10 @@ package ferrymq.jms;
 
 import jakarta.jms.BytesMessage;
 import jakarta.jms.Destination;
+import jakarta.jms.InvalidDestinationException;
 import jakarta.jms.JMSException;
 import jakarta.jms.MapMessage;
-import jakarta.jms.MessageConsumer;
+import jakarta.jms.Message;
 import jakarta.jms.MessageListener;
 import jakarta.jms.ObjectMessage;
 import jakarta.jms.Queue;
@@ -15,7 +16,6 @@ import jakarta.jms.TemporaryQueue;
 import jakarta.jms.TemporaryTopic;
 import jakarta.jms.TextMessage;
 import jakarta.jms.Topic;
-import jakarta.jms.TopicSubscriber;
 import java.io.Serializable;
 import java.lang.ref.Reference;
 import java.util.HashMap;
@@ -68,6 +68,9 @@ public final class FerrySession implements Session {
   /** Whether an interrupt left the result of a commit or rollback uncollected. */
   private boolean isEnding;
 
+  /** Made on first use. */
+  private FerryProducer replier;
+
   FerrySession(FerryConnection connection, Handle client, int mode, Map<String, ?> options)
       throws JMSException {
     this.connection = connection;
@@ -99,6 +102,14 @@ public final class FerrySession implements Session {
         handle,
         all,
         settings -> Native.openLink(handle.value, sends, Native.utf8(text), settings));
+  }
+
+  Handle openAnonymousLink(Map<String, ?> options) throws JMSException {
+    return Handle.open(
+        "producer",
+        handle,
+        options,
+        settings -> Native.openAnonymousProducer(handle.value, settings));
   }
 
   boolean settlesTogether() {
@@ -142,6 +153,18 @@ public final class FerrySession implements Session {
       kept.add(consumer);
     }
     return consumer;
+  }
+
+  /** Sends what {@link FerryMessage#reply} made, and waits until the broker has accepted it. */
+  public void sendReply(Message reply) throws JMSException {
+    replier().sendAsIs(reply);
+  }
+
+  private synchronized FerryProducer replier() throws JMSException {
+    if (replier == null) {
+      replier = createProducer(null);
+    }
+    return replier;
   }
 
   /** Runs the work and commits. If it throws, rolls back and throws the same. */
@@ -304,17 +327,25 @@ public final class FerrySession implements Session {
   @Override
   public FerryConsumer createConsumer(Destination destination, String selector)
       throws JMSException {
-    return createConsumerWith(
-        destination, selector == null ? Map.of() : Map.of("selector", selector));
+    return createConsumer(destination, selector, false);
   }
 
   @Override
   public FerryConsumer createConsumer(Destination destination, String selector, boolean noLocal)
       throws JMSException {
-    if (noLocal && destination instanceof Topic) {
-      throw Failures.unsupported("no-local consumers");
+    return createConsumerWith(
+        destination, filters(selector, noLocal && destination instanceof Topic));
+  }
+
+  private static Map<String, Object> filters(String selector, boolean noLocal) {
+    Map<String, Object> options = new HashMap<>();
+    if (selector != null) {
+      options.put("selector", selector);
     }
-    return createConsumer(destination, selector);
+    if (noLocal) {
+      options.put("no_local", true);
+    }
+    return options;
   }
 
   @Override
@@ -332,7 +363,7 @@ public final class FerrySession implements Session {
   @Override
   public TemporaryQueue createTemporaryQueue() throws JMSException {
     handle.check();
-    return connection.createTemporaryQueue();
+    return new FerryDestination.TempQueue(connection.createTemporary(false), connection);
   }
 
   @Override
@@ -347,60 +378,79 @@ public final class FerrySession implements Session {
 
   @Override
   public TemporaryTopic createTemporaryTopic() throws JMSException {
-    throw Failures.unsupported("temporary topics");
+    handle.check();
+    return new FerryDestination.TempTopic(connection.createTemporary(true), connection);
   }
 
-  private static JMSException noSubscriptions() {
-    return Failures.unsupported("durable and shared subscriptions");
+  private String checkedName(String subscription) throws JMSException {
+    handle.check();
+    if (subscription == null || subscription.isEmpty()) {
+      throw new InvalidDestinationException(
+          "a subscription's name cannot be null or empty", "INVALID_ARGUMENT");
+    }
+    return subscription;
+  }
+
+  private FerryConsumer subscribe(
+      Topic topic, String name, Map<String, Object> options, boolean durable, boolean shared)
+      throws JMSException {
+    options.putAll(Map.of("subscription", checkedName(name), "durable", durable, "shared", shared));
+    if (!shared && connection.getClientID() == null) {
+      throw Failures.illegal("a durable subscription that is not shared needs a client id");
+    }
+    return createConsumerWith(topic, options);
   }
 
   @Override
-  public MessageConsumer createSharedConsumer(Topic topic, String name) throws JMSException {
+  public FerryConsumer createSharedConsumer(Topic topic, String name) throws JMSException {
     return createSharedConsumer(topic, name, null);
   }
 
   @Override
-  public MessageConsumer createSharedConsumer(Topic topic, String name, String selector)
+  public FerryConsumer createSharedConsumer(Topic topic, String name, String selector)
       throws JMSException {
-    throw noSubscriptions();
+    return subscribe(
+        topic, name, filters(selector, false), /* durable= */ false, /* shared= */ true);
   }
 
   @Override
-  public TopicSubscriber createDurableSubscriber(Topic topic, String name) throws JMSException {
+  public FerryConsumer createDurableSubscriber(Topic topic, String name) throws JMSException {
     return createDurableSubscriber(topic, name, null, false);
   }
 
   @Override
-  public TopicSubscriber createDurableSubscriber(
+  public FerryConsumer createDurableSubscriber(
       Topic topic, String name, String selector, boolean noLocal) throws JMSException {
-    throw noSubscriptions();
+    return subscribe(
+        topic, name, filters(selector, noLocal), /* durable= */ true, /* shared= */ false);
   }
 
   @Override
-  public MessageConsumer createDurableConsumer(Topic topic, String name) throws JMSException {
+  public FerryConsumer createDurableConsumer(Topic topic, String name) throws JMSException {
     return createDurableSubscriber(topic, name);
   }
 
   @Override
-  public MessageConsumer createDurableConsumer(
+  public FerryConsumer createDurableConsumer(
       Topic topic, String name, String selector, boolean noLocal) throws JMSException {
     return createDurableSubscriber(topic, name, selector, noLocal);
   }
 
   @Override
-  public MessageConsumer createSharedDurableConsumer(Topic topic, String name) throws JMSException {
+  public FerryConsumer createSharedDurableConsumer(Topic topic, String name) throws JMSException {
     return createSharedDurableConsumer(topic, name, null);
   }
 
   @Override
-  public MessageConsumer createSharedDurableConsumer(Topic topic, String name, String selector)
+  public FerryConsumer createSharedDurableConsumer(Topic topic, String name, String selector)
       throws JMSException {
-    throw noSubscriptions();
+    return subscribe(
+        topic, name, filters(selector, false), /* durable= */ true, /* shared= */ true);
   }
 
   @Override
   public void unsubscribe(String name) throws JMSException {
-    throw noSubscriptions();
+    connection.unsubscribe(checkedName(name));
   }
 
   @Override

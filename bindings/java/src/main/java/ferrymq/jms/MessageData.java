@@ -225,6 +225,14 @@ final class MessageData {
     return Native.matches(selector, key, image, log.bytes, accepted);
   }
 
+  MessageData reply() throws JMSException {
+    return unpack(newKey(), Native.buildReply(key, image, log.bytes, accepted));
+  }
+
+  long startRequest(long producer) throws JMSException {
+    return Native.startRequest(producer, key, image, log.bytes, accepted, content, start, length);
+  }
+
   /** Gives the receipt, or null if the window is full. */
   byte[] post(long producer, int report, SendSettings how) throws JMSException {
     return Native.post(

@@ -29,6 +29,14 @@ final class Messages {
     };
   }
 
+  /** Wraps what has arrived, which JMS makes read-only. */
+  static BaseMessage received(MessageData data, AllowedClasses allowed) {
+    BaseMessage message = wrap(data, allowed);
+    message.isBodyReadOnly = true;
+    message.arePropertiesReadOnly = true;
+    return message;
+  }
+
   static BodyType bodyTypeOf(Message message) {
     if (message instanceof TextMessage) {
       return BodyType.TEXT;
@@ -43,7 +51,11 @@ final class Messages {
   }
 
   static BaseMessage of(Object body) throws JMSException {
-    MessageData data = MessageData.empty(BodyType.NONE);
+    return withBody(MessageData.empty(BodyType.NONE), body);
+  }
+
+  /** Gives a body to data that has none. */
+  static BaseMessage withBody(MessageData data, Object body) throws JMSException {
     if (body instanceof String text) {
       data.setBody(BodyType.TEXT, Native.utf8(text));
     } else if (body instanceof OpaqueValue object && object.isJavaObject()) {

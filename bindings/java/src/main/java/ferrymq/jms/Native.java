@@ -29,6 +29,13 @@ final class Native {
   static final int EVENT_FAILURE = 2;
   static final int EVENT_OUTCOME = 6;
   static final int EVENT_MESSAGE = 7;
+  static final int EVENT_CHANGE = 9;
+  static final int EVENT_TOKEN = 10;
+
+  static final int JNDI_OTHER = 0;
+  static final int JNDI_FACTORY = 1;
+  static final int JNDI_QUEUE = 2;
+  static final int JNDI_TOPIC = 3;
 
   static {
     NativeLibrary.load();
@@ -57,9 +64,35 @@ final class Native {
   static native long openLink(long session, boolean sends, byte[] destination, long options)
       throws JMSException;
 
-  static native long openTemporaryQueue(long client) throws JMSException;
+  static native long openAnonymousProducer(long session, long options) throws JMSException;
 
-  static native byte[] temporaryQueueDestination(long queue) throws JMSException;
+  static native long openTemporary(long client, boolean isTopic) throws JMSException;
+
+  static native byte[] temporaryDestination(long temporary) throws JMSException;
+
+  static native long startUnsubscribe(long client, byte[] name) throws JMSException;
+
+  static native byte[] replyPrefix(long client) throws JMSException;
+
+  /** Gives the kind, status and text of a change in the connection, or null if there is none. */
+  static native byte[] nextChange(long client) throws JMSException;
+
+  /** Takes the client's request for a token, if it has made one. */
+  static native boolean wantsToken(long client) throws JMSException;
+
+  /** The text is the token, or else why there is none. */
+  static native void provideToken(long client, boolean isToken, byte[] text) throws JMSException;
+
+  /** Keys and values alternate, each followed by a NUL. */
+  static native long createDirectory(byte[] entries) throws JMSException;
+
+  /** Each name is followed by a NUL. */
+  static native byte[] directoryNames(long directory) throws JMSException;
+
+  static native int directoryKind(long directory, byte[] name) throws JMSException;
+
+  /** Gives a destination's text or a factory's URL. */
+  static native byte[] directoryText(long directory, byte[] name) throws JMSException;
 
   static native long createSelector(byte[] text) throws JMSException;
 
@@ -162,6 +195,24 @@ final class Native {
 
   /** Gives a parcel for {@link MessageData#unpack}, or no bytes if the broker has no message. */
   static native byte[] receive(long consumer, int flags, long timeout, long key)
+      throws JMSException;
+
+  static native long startRequest(
+      long producer,
+      long key,
+      byte[] image,
+      byte[] log,
+      int logLength,
+      byte[] content,
+      int start,
+      int length)
+      throws JMSException;
+
+  /** Gives a parcel for {@link MessageData#unpack}. */
+  static native byte[] awaitReply(long request, long timeout) throws JMSException;
+
+  /** Gives the parcel of an empty reply to the message. */
+  static native byte[] buildReply(long key, byte[] image, byte[] log, int logLength)
       throws JMSException;
 
   /** Returns whether the message has still to be settled. */
