@@ -9,7 +9,8 @@ behaviours! {
     everywhere: names_need_no_escaping, the_commonest_wildcards_match, many_messages_may_await_acknowledgement,
         an_anonymous_producer_creates_queues_and_keeps_the_order,
         a_prefetch_may_be_handed_back_any_number_of_times, another_topic_starts_a_subscription_afresh,
-        transactions_work_or_point_to_the_handler_loop, a_virtual_host_is_never_ignored_by_rabbitmq;
+        transactions_work_or_point_to_the_handler_loop, a_virtual_host_is_never_ignored_by_rabbitmq,
+        a_queue_with_other_settings_is_used_as_it_is;
     bus_only: ;
 }
 
@@ -99,4 +100,16 @@ fn a_virtual_host_is_never_ignored_by_rabbitmq(place: &Place) {
     if !place.is_bus() && broker_name() == "rabbitmq" {
         place.client_with("virtual_host=vhost:/").unwrap();
     }
+}
+
+fn a_queue_with_other_settings_is_used_as_it_is(place: &Place) {
+    let (client, name) = (place.client(), place.queue("pool"));
+    // On RabbitMQ this makes a classic queue, where the client would declare a quorum queue.
+    let _maker = (!lacks(place, "shared subscriptions")).then(|| {
+        let shared = format!("subscription={name},durable=false,prefetch=0");
+        consumer(&client, &place.topic("jobs"), &shared)
+    });
+    let queue = format!("ferrymq.shared.{name}");
+    producer(&client, &queue).send(&text(1)).unwrap();
+    assert_eq!(take(&consumer(&client, &queue, ""), 1), [(1, 0)]);
 }
