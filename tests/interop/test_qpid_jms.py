@@ -11,7 +11,9 @@ LAUNCHER = HERE.parents[1] / "tools" / "broker"
 
 
 def output(*command):
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=300, check=True).stdout
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, text=True, timeout=300, check=True
+    ).stdout
 
 
 def test_durable_shared_and_temporary_subscriptions(url, queue):
