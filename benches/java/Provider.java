@@ -38,7 +38,9 @@ record Provider(ConnectionFactory factory, AutoCloseable broker) {
   }
 
   private static ConnectionFactory factory(String className, String url) throws Exception {
-    return (ConnectionFactory)
-        Class.forName(className).getConstructor(String.class).newInstance(url);
+    return Class.forName(className)
+        .asSubclass(ConnectionFactory.class)
+        .getConstructor(String.class)
+        .newInstance(url);
   }
 }

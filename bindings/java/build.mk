@@ -47,10 +47,11 @@ $(BUILD)/java-lint: $(JAVA_POM)
 format-java: $(BUILD)/java-lint
 	@$(JAVA_FORMAT) --replace $(JAVA_FILES)
 
+# Programs of one file have no package.
 lint-java: $(BUILD)/java-lint
 	@$(JAVA_FORMAT) --dry-run --set-exit-if-changed $(JAVA_FILES)
 	@javac $(addprefix -J,$(JAVAC_INTERNALS)) -encoding UTF-8 -Xlint:all,-path,-processing -Werror \
 	  -XDcompilePolicy=simple --should-stop=ifError=FLOW -XDaddTypeAnnotationsToSymbol=true \
-	  -Xplugin:ErrorProne -processorpath "$$(printf '%s:' $(BUILD)/java-lint/*.jar)" \
-	  -cp "$(BUILD)/java-lint/*:$$(python3 tools/broker classpath artemis-server)" \
+	  '-Xplugin:ErrorProne -Xep:DefaultPackage:OFF' -processorpath "$$(printf '%s:' $(BUILD)/java-lint/*.jar)" \
+	  -cp "$(BUILD)/java-lint/*$(foreach jars,artemis-server activemq-server qpid-jms,:$$(python3 tools/broker classpath $(jars)))" \
 	  -d $(BUILD)/java-linted $(JAVA_FILES)

@@ -49,8 +49,10 @@ def _parser() -> argparse.ArgumentParser:
     action.add_argument("--memory", action="store_true", help="keep nothing on disk")
     action.set_defaults(broker=lambda options: serve(memory=options.memory))
 
-    action = actions.add_parser("classpath", help="print the class path of another JMS client")
-    action.add_argument("client", choices=["qpid-jms", "artemis-client"])
+    action = actions.add_parser("classpath", help="print the class path of a JMS client or broker")
+    action.add_argument(
+        "client", choices=["qpid-jms", "artemis-client", "artemis-server", "activemq-server"]
+    )
     return parser
 
 
@@ -83,6 +85,7 @@ def main(arguments: list[str]) -> int:
         if options.action == "classpath":
             print(classpath(options.client))
             return 0
+        os.environ["FERRYMQ_TEST_BROKER"] = options.action
         return _launch(options.broker(options), arguments[split + 1 :])
     except SetupError as error:
         print(f"broker: {error}", file=sys.stderr)

@@ -59,6 +59,7 @@ final class Browser implements QueueBrowser {
         cursors.snapshot().stream().<Failures.Action>map(cursor -> cursor::close).toList());
   }
 
+  @SuppressWarnings("JdkObsolete") // JMS asks for an Enumeration.
   private static final class Cursor implements Enumeration<Message> {
     private final FerryConsumer consumer;
     private Message next;

@@ -25,10 +25,13 @@ final class Delivery {
   }
 
   void settle(int verdict, String reason) throws JMSException {
-    if (!Native.settle(consumer, key, image, unsettledOn != null, verdict, Native.utf8(reason))) {
-      unsettledOn = null;
+    try {
+      if (!Native.settle(consumer, key, image, unsettledOn != null, verdict, Native.utf8(reason))) {
+        unsettledOn = null;
+      }
+    } finally {
+      Reference.reachabilityFence(this);
     }
-    Reference.reachabilityFence(this);
   }
 
   /** JMS's acknowledge, which does nothing in a mode that acknowledges by itself. */

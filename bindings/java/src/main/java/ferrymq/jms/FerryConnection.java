@@ -75,9 +75,11 @@ public final class FerryConnection implements Connection {
 
   /** Returns the topic under which the field {@code reply_to_suffix} names this client's topics. */
   public String getReplyPrefix() throws JMSException {
-    String prefix = new String(Native.replyPrefix(use().value), UTF_8);
-    Reference.reachabilityFence(this);
-    return prefix;
+    try {
+      return new String(Native.replyPrefix(use().value), UTF_8);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
   }
 
   /**
@@ -242,8 +244,11 @@ public final class FerryConnection implements Connection {
 
   @Override
   public void start() throws JMSException {
-    Native.setStopped(use().value, false);
-    Reference.reachabilityFence(this);
+    try {
+      Native.setStopped(use().value, false);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
   }
 
   @Override

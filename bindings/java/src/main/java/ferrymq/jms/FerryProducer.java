@@ -169,10 +169,13 @@ public final class FerryProducer implements MessageProducer {
       producer.await(
           timeout -> Native.awaitRoom(producer.value, timeout), "the message was not sent");
     }
-    if (report == Native.REPORT_TO_CALLER && !isInTransaction) {
-      confirm(producer, sequence);
+    try {
+      if (report == Native.REPORT_TO_CALLER && !isInTransaction) {
+        confirm(producer, sequence);
+      }
+    } finally {
+      Reference.reachabilityFence(producer);
     }
-    Reference.reachabilityFence(producer);
   }
 
   private static void confirm(Handle producer, long sequence) throws JMSException {

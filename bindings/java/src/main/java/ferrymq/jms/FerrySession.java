@@ -132,8 +132,11 @@ public final class FerrySession implements Session {
   }
 
   void acknowledgeAll() throws JMSException {
-    Native.acknowledge(handle.check());
-    Reference.reachabilityFence(this);
+    try {
+      Native.acknowledge(handle.check());
+    } finally {
+      Reference.reachabilityFence(this);
+    }
   }
 
   /** Makes a producer with options of the core, such as {@code when_full}. */
@@ -250,8 +253,11 @@ public final class FerrySession implements Session {
 
   @Override
   public void recover() throws JMSException {
-    Native.recover(handle.check());
-    Reference.reachabilityFence(this);
+    try {
+      Native.recover(handle.check());
+    } finally {
+      Reference.reachabilityFence(this);
+    }
   }
 
   @Override

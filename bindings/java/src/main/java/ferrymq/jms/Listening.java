@@ -83,7 +83,14 @@ final class Listening {
       verdict = Native.HANDLER_FAILED;
       Failures.LOG.log(System.Logger.Level.WARNING, "a message listener failed", failure);
     }
-    delivery.settle(verdict, null);
+    try {
+      delivery.settle(verdict, null);
+    } catch (JMSException failure) {
+      // As after a reconnection. If the consumer is gone too, the next receive says so.
+      if (!Failures.isDisposed(failure)) {
+        Failures.LOG.log(System.Logger.Level.WARNING, failure.getMessage());
+      }
+    }
     return true;
   }
 }

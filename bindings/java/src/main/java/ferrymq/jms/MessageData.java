@@ -14,6 +14,7 @@ import java.util.concurrent.atomic.AtomicLong;
  * <p>It owns no native memory, so it needs no cleaner and the collector sees its true size. The
  * core caches what a thread used last by the key, so under one key the log may only grow.
  */
+@SuppressWarnings("EnumOrdinal") // BodyType is generated in the order of the core's numbers.
 final class MessageData {
   private static final AtomicLong LAST_KEY = new AtomicLong();
   private static final BodyType[] BODY_TYPES = BodyType.values();
