@@ -125,11 +125,12 @@ class ProcessTest {
   }
 
   /** Each block of the guide runs by itself, and prints what its last comment says. */
-  @Test
-  void theGuidesExamplesRun() throws Exception {
+  @ParameterizedTest
+  @ValueSource(strings = {"docs/java.md", "docs/java-topics.md"})
+  void theGuidesExamplesRun(String guide) throws Exception {
     Matcher blocks =
         Pattern.compile("```java\n([^`]*// Prints: ([^\n]*)\n[^`]*|[^`]*)```")
-            .matcher(Files.readString(Path.of("docs/java.md")));
+            .matcher(Files.readString(Path.of(guide)));
     int count = 0;
     while (blocks.find()) {
       String source =
