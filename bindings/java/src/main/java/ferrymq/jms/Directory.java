@@ -30,7 +30,8 @@ import javax.naming.OperationNotSupportedException;
  * The core's JNDI directory, which is flat. What it inherits goes through {@link
  * #getDefaultInitCtx}, and so is refused.
  */
-@SuppressWarnings("JdkObsolete") // JNDI's interfaces have Hashtable.
+// JNDI has Hashtable in its interfaces, and the only lookup called here deserializes nothing.
+@SuppressWarnings({"JdkObsolete", "BanJNDI"})
 final class Directory extends InitialContext {
   private final Hashtable<?, ?> environment;
   private final Handle handle;

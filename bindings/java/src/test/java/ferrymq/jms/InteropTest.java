@@ -72,12 +72,12 @@ class InteropTest extends OnBus {
   }
 
   /** Their message must come intact, and so must one of theirs that our producer is given. */
-  private void checkFrom(Connection other, BodyType type) throws JMSException {
+  private void checkFrom(Connection other, BodyType type, List<Object> items) throws JMSException {
     Session theirs = other.createSession();
     Queue theirQueue = theirs.createQueue(queue.getQueueName());
-    theirs.createProducer(theirQueue).send(Samples.make(theirs, type));
+    theirs.createProducer(theirQueue).send(Samples.make(theirs, type, items));
     try (MessageConsumer consumer = session.createConsumer(queue)) {
-      Samples.check(consumer.receive(PATIENCE), type);
+      Samples.check(consumer.receive(PATIENCE), type, items);
     }
     Samples.check(roundTrip(Samples.make(theirs, type), Message.class), type);
   }
@@ -87,7 +87,7 @@ class InteropTest extends OnBus {
   void withQpidJms(BodyType type) throws Exception {
     try (Connection other = qpid()) {
       Samples.check(carryTo(other, Samples.make(session, type)), type);
-      checkFrom(other, type);
+      checkFrom(other, type, Samples.ITEMS);
     }
   }
 
@@ -95,7 +95,7 @@ class InteropTest extends OnBus {
   @MethodSource("ferrymq.jms.Samples#types")
   void withArtemisOwnClient(BodyType type) throws Exception {
     try (Connection other = artemis()) {
-      // Artemis cannot convert bytes in a stream, whichever AMQP client sent them.
+      // Artemis cannot convert bytes in a stream, to or from any AMQP client.
       List<Object> items =
           Samples.ITEMS.stream()
               .filter(item -> !(type == BodyType.STREAM && item instanceof byte[]))
@@ -106,7 +106,7 @@ class InteropTest extends OnBus {
       } else {
         Samples.check(received, type, items);
       }
-      checkFrom(other, type);
+      checkFrom(other, type, items);
     }
   }
 
