@@ -125,8 +125,15 @@ def test_we_read_and_forward_protons_body(ends, body_type):
     assert typed(ends.to_proton(received).body) == typed(theirs["body"])
 
 
+def own_properties(message):
+    """Without the token by which Artemis, and no other broker, knows a resend."""
+    token = message.properties.pop("_AMQ_DUPL_ID", "")
+    assert token.startswith("ferrymq:") == (os.environ.get("FERRYMQ_TEST_BROKER") == "artemis")
+    return typed(message.properties)
+
+
 def test_proton_reads_our_properties(ends):
-    assert typed(ends.to_proton(ferrymq.Message(properties=OURS)).properties) == typed(THEIRS)
+    assert own_properties(ends.to_proton(ferrymq.Message(properties=OURS))) == typed(THEIRS)
 
 
 def test_we_read_and_forward_protons_properties(ends):
@@ -136,7 +143,7 @@ def test_we_read_and_forward_protons_properties(ends):
         assert isinstance(OURS[name], type(value)), name
     changed = received.clone()
     changed.properties["added"] = "here"
-    assert typed(ends.to_proton(changed).properties) == typed({**THEIRS, "added": "here"})
+    assert own_properties(ends.to_proton(changed)) == typed({**THEIRS, "added": "here"})
 
 
 def test_types_that_ferrymq_lacks_are_carried(ends):
