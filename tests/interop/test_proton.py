@@ -1,5 +1,6 @@
 """python-qpid-proton exchanges every body type and property type with ferrymq, both ways."""
 
+import os
 from datetime import datetime, timezone
 from uuid import UUID
 
