@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use ferrymq::{Client, Consumer, Message, Options, Producer, Value};
-use rustix::time::{ClockId, clock_gettime};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -58,8 +57,13 @@ fn pass(producer: &Producer, subscribers: &[Consumer], count: i64) -> Result<()>
     Ok(())
 }
 
-fn cpu_time() -> Result<Duration> {
-    Ok(clock_gettime(ClockId::ProcessCPUTime).try_into()?)
+#[allow(unsafe_code)]
+fn cpu_time() -> Duration {
+    // SAFETY: this is the C library's declaration, and the function touches no memory of ours.
+    unsafe extern "C" {
+        safe fn clock() -> std::ffi::c_long;
+    }
+    Duration::from_micros(clock().unsigned_abs())
 }
 
 fn main() -> Result<()> {
@@ -79,9 +83,9 @@ fn main() -> Result<()> {
     let consumers = (0..subscribers).map(|_| receiver.consumer(topic, &receiving));
     let consumers = consumers.collect::<ferrymq::Result<Vec<_>>>()?;
     pass(&producer, &consumers, count / 2)?;
-    let (cpu, start) = (cpu_time()?, Instant::now());
+    let (cpu, start) = (cpu_time(), Instant::now());
     pass(&producer, &consumers, count)?;
-    let (cpu, wall) = (cpu_time()? - cpu, start.elapsed());
+    let (cpu, wall) = (cpu_time() - cpu, start.elapsed());
     println!(
         "deliver {} {} {}",
         count * subscribers,

@@ -89,8 +89,12 @@ def proton_c() -> Command:
 
 @cache
 def topics() -> Command:
-    run_tool(["cargo", "build", "--locked", "--release", "--example", "topics"], ROOT)
-    return [str(ROOT / "target" / "release" / "examples" / "topics")]
+    # Cargo would build the whole library again, with the features that its tests ask for.
+    release, program = ROOT / "target" / "release", _output("rust-topics")
+    library = f"ferrymq={_existing(release / 'libferrymq.rlib')}"
+    rustc: list[str | Path] = ["rustc", "-O", "--edition=2024", "--extern", library]
+    run_tool([*rustc, "-L", release / "deps", "-o", program, SOURCES / "topics.rs"], ROOT)
+    return [str(program)]
 
 
 def _go(name: str) -> Command:

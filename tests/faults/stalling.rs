@@ -144,6 +144,20 @@ fn an_attach_that_is_answered_late_fails_alone() {
 }
 
 #[test]
+fn a_drain_that_is_ignored_is_asked_for_again() {
+    let (client, _) = connect("prefetch=0", Open::default(), |peer| {
+        let link = peer.accept(0);
+        for _ in 0..2 {
+            peer.until(|_, event| matches!(event, Event::Flow { .. }).then_some(()));
+        }
+        peer.connection.drained(link);
+        peer.finish();
+    });
+    let consumer = client.unwrap().consumer("q", &Options::new()).unwrap();
+    assert!(consumer.receive_if_any().unwrap().is_none());
+}
+
+#[test]
 fn a_silent_peer_fails_a_blocked_receive() {
     let (client, _) = connect("idle_timeout=400ms", Open::default(), |peer| {
         peer.accept(0);

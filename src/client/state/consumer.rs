@@ -86,6 +86,8 @@ pub struct ConsumerState {
     pub paused_until: Option<Instant>,
     /// Since when the broker has been asked whether it has anything.
     pub checking_since: Option<Instant>,
+    /// When a drain was last asked for again.
+    pub repeated_at: Option<Instant>,
     pub found_empty: bool,
     /// Whether the broker has been prompted since the last delivery or restart.
     pub was_prompted: bool,
@@ -117,6 +119,7 @@ impl ConsumerState {
             restart: None,
             paused_until: None,
             checking_since: None,
+            repeated_at: None,
             found_empty: false,
             was_prompted: false,
             doubts: 0,

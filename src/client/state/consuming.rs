@@ -13,6 +13,9 @@ use crate::message::Message;
 /// How long a consumer with no prefetch keeps asking after a receive, in case another follows.
 const PULL_LINGER: Duration = Duration::from_millis(150);
 
+/// How long a drain may go unanswered before it is asked for again.
+const DRAIN_REPEAT: Duration = Duration::from_millis(500);
+
 /// How one message is received.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ReceiveOptions {
@@ -357,6 +360,14 @@ impl State {
             .or(consumer.checking_since);
         if has_credit && draining_since.is_some_and(|since| now >= since + limit) {
             consumer.link.fail(connection, unanswered("a drain", limit));
+        }
+        // Artemis ignores a drain that comes just as it is finishing the one before.
+        let asked_at =
+            draining_since.map(|since| consumer.repeated_at.map_or(since, |at| at.max(since)));
+        let credit = connection.credit(consumer.link.id);
+        if credit > 0 && asked_at.is_some_and(|at| now >= at + DRAIN_REPEAT) {
+            consumer.repeated_at = Some(now);
+            connection.grant(consumer.link.id, credit, true);
         }
         let is_watched = draining_since.is_some() || pulls && consumer.wanted_at.is_some();
         let retry = consumer
