@@ -20,7 +20,7 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The same, for a file in UTF-8.
+/// The whole of a file of settings in UTF-8. An error does not name it.
 pub fn read_text(path: &Path) -> Result<String> {
     String::from_utf8(read_bytes(path)?).map_err(|cause| error!(InvalidArgument, "{cause}"))
 }

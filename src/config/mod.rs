@@ -13,12 +13,14 @@ mod vendor;
 pub use address::Address;
 pub(crate) use address::scheme;
 pub use endpoint::Endpoint;
-pub(crate) use file::{read_bytes, read_text};
+pub(crate) use file::read_bytes;
+pub use file::read_text;
 pub use jndi::{Binding, BindingKind, Directory, Names};
 pub use options::{
     Acknowledge, BrokerProfile, Kind, OPTIONS, OptionInfo, Options, Overflow, SaslMechanism, Scope,
     WhenFull,
 };
+pub use syntax::OptionValue;
 pub use target::Target;
 pub use vendor::Factory;
 

@@ -123,6 +123,18 @@ impl Target {
             options,
         })
     }
+
+    /// Whether it names a user, and nothing to prove that with.
+    pub fn lacks_password(&self) -> bool {
+        let has = |name| {
+            let addresses = match &self.endpoint {
+                Endpoint::Remote(addresses) => &addresses[..],
+                _ => &[],
+            };
+            self.options.has(name) || addresses.iter().any(|address| address.own.has(name))
+        };
+        has("user") && !has("password") && !has("token")
+    }
 }
 
 fn misplaced(option: &str, place: &str) -> crate::Error {

@@ -1,9 +1,10 @@
 //! `ferrymq hash-password`.
 
-use std::error::Error;
 use std::io::{IsTerminal, Write, stdin, stdout};
 
 use ferrymq::amqp::PasswordHash;
+
+use crate::exit::Outcome;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -12,7 +13,7 @@ pub struct Arguments {
     iterations: u32,
 }
 
-pub fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
+pub fn run(arguments: &Arguments) -> Outcome {
     let password = match stdin().is_terminal() {
         true => rpassword::prompt_password("Password: ")?,
         false => stdin().lines().next().transpose()?.unwrap_or_default(),

@@ -1,8 +1,11 @@
 //! The `ferrymq` command.
 
+mod connect;
+mod exit;
 mod hash_password;
 mod resolve;
 mod serve;
+mod signals;
 
 use std::process::ExitCode;
 
@@ -33,8 +36,5 @@ fn main() -> ExitCode {
         Command::HashPassword(arguments) => hash_password::run(&arguments),
         Command::Resolve(arguments) => resolve::run(&arguments).map_err(Into::into),
     };
-    if let Err(cause) = &result {
-        eprintln!("ferrymq: {cause}");
-    }
-    ExitCode::from(u8::from(result.is_err()))
+    result.map_or_else(exit::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -1,17 +1,16 @@
 //! `ferrymq serve`.
 
-use std::error::Error;
 use std::io::Write;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::sync::mpsc;
-use std::thread;
 use std::time::Duration;
 
 use ferrymq::bus::{Bus, Listen, Server, Settings, Tls, Users};
 use rustix::process::{Resource, getrlimit, setrlimit};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::iterator::Signals;
+
+use crate::exit::Outcome;
+use crate::signals::Stop;
 
 /// How often to see whether the store has failed.
 const CHECK_PERIOD: Duration = Duration::from_millis(500);
@@ -70,7 +69,7 @@ fn settings(arguments: &Arguments) -> ferrymq::Result<Settings> {
     settings.check().map(|()| settings)
 }
 
-pub fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
+pub fn run(arguments: &Arguments) -> Outcome {
     allow_all_descriptors();
     let settings = settings(arguments)?;
     let bus = match arguments.memory {
@@ -80,7 +79,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     if let Some(path) = &arguments.config {
         bus.configure(path)?;
     }
-    let stop = stop_signal()?;
+    let (stopper, stop) = mpsc::channel();
+    Stop::catch_with(move || _ = stopper.send(()))?;
     let server = Server::start(bus.clone(), settings)?;
     let lines = server.listening().map(|it| format!("listening on {it}\n"));
     std::io::stdout().write_all(lines.collect::<String>().as_bytes())?;
@@ -95,15 +95,4 @@ fn allow_all_descriptors() {
     limit.current = limit.maximum;
     // Without it the server still works, for fewer clients.
     let _ = setrlimit(Resource::Nofile, limit);
-}
-
-fn stop_signal() -> std::io::Result<mpsc::Receiver<i32>> {
-    // Catching SIGXFSZ turns a limit on file size into a failed write, which the store can handle.
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ])?;
-    let (sender, receiver) = mpsc::channel();
-    thread::Builder::new().spawn(move || {
-        let mut stops = signals.forever().filter(|signal| *signal != SIGXFSZ);
-        stops.try_for_each(|signal| sender.send(signal))
-    })?;
-    Ok(receiver)
 }

@@ -1,0 +1,115 @@
+//! What every command that is a client takes: a URL, a login and options.
+
+use std::env::{self, VarError};
+use std::path::PathBuf;
+
+use ferrymq::config::{OPTIONS, Scope};
+use ferrymq::{Client, Destination, Options};
+
+use crate::exit::{Failure, Outcome};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub struct Connect {
+    /// Who logs in, in place of the URL's user
+    #[arg(short, long, value_name = "NAME")]
+    user: Option<String>,
+    /// A file whose first line is the password [default: the URL's, or else $FERRYMQ_PASSWORD]
+    #[arg(long, value_name = "FILE")]
+    password_file: Option<PathBuf>,
+    /// Any client, producer or consumer option, such as tls_ca_file=ca.pem; may be repeated
+    #[arg(short, long = "option", value_name = "NAME=VALUE")]
+    options: Vec<String>,
+}
+
+impl Connect {
+    /// The options that were given for a client, or those that only a producer or consumer takes.
+    pub fn options(&self, scope: Scope) -> Outcome<Options> {
+        let mut options = Options::new();
+        for option in &self.options {
+            let (name, value) = split_pair("--option", option)?;
+            let known = OPTIONS.iter().find(|known| known.name == name);
+            let scopes = known.map_or(&[Scope::Client][..], |known| known.scopes);
+            let is_inherited = scope != Scope::Client && scopes.contains(&Scope::Client);
+            if scopes.contains(&scope) && !is_inherited {
+                options.set(name, value).map_err(Failure::usage)?;
+            }
+        }
+        Ok(options)
+    }
+
+    pub fn client(&self, url: &str) -> Outcome<Client> {
+        self.client_with(url, self.options(Scope::Client)?)
+    }
+
+    fn client_with(&self, url: &str, mut options: Options) -> Outcome<Client> {
+        if let Some(user) = &self.user {
+            options.set("user", user)?;
+        }
+        if let Some(path) = &self.password_file {
+            let text = ferrymq::config::read_text(path);
+            let text = text.map_err(|cause| cause.context(format_args!("{path:?}")))?;
+            let password = text.trim_start_matches('\u{feff}').lines().next();
+            let password = password.filter(|password| !password.is_empty());
+            let missing = || format!("{path:?} has no password on its first line");
+            options.set("password", password.ok_or_else(missing)?)?;
+        } else if let Some(password) = variable("FERRYMQ_PASSWORD")?
+            && ferrymq::config::Target::resolve(url, &options)?.lacks_password()
+        {
+            options.set("password", &password)?;
+        }
+        Ok(Client::connect(url, &options)?)
+    }
+}
+
+/// Reads `NAME=VALUE`. An error does not quote it, since it may be a secret.
+pub fn split_pair<'a>(flag: &str, pair: &'a str) -> Outcome<(&'a str, &'a str)> {
+    let parts = pair.split_once('=');
+    parts.ok_or_else(|| Failure::usage(format_args!("{flag} takes NAME=VALUE")))
+}
+
+fn variable(name: &str) -> Outcome<Option<String>> {
+    match env::var(name) {
+        Err(VarError::NotUnicode(_)) => Err(Failure::usage(format_args!("{name} is not UTF-8"))),
+        value => Ok(value.ok().filter(|value| !value.is_empty())),
+    }
+}
+
+/// Whether a first operand names a bus or broker, and not a destination.
+fn is_url(word: &str) -> bool {
+    match word.split_once(':') {
+        Some(("jndi", path)) => path.starts_with(['/', '.']),
+        Some((_, rest)) if rest.starts_with("//") => word.parse::<Destination>().is_err(),
+        // A HOST:PORT with no scheme is a mistake to report, and not a queue to create.
+        Some((scheme, rest)) => scheme == "failover" || rest.parse::<u16>().is_ok(),
+        None => false,
+    }
+}
+
+/// The URL and the operands after it. With `FERRYMQ_URL` the URL may be left out, and then each
+/// operand has been parsed as the one before it.
+pub fn operands<const N: usize>(
+    url: &Option<String>,
+    rest: [&Option<String>; N],
+) -> Outcome<(String, [Option<String>; N])> {
+    let mut words = [url].into_iter().chain(rest).flatten().cloned().peekable();
+    let default = variable("FERRYMQ_URL")?;
+    let url = words.next_if(|word| default.is_none() || is_url(word));
+    let missing = || Failure::usage("give a URL, such as amqp://localhost, or set FERRYMQ_URL");
+    let url = url.or(default).ok_or_else(missing)?;
+    let rest = std::array::from_fn(|_| words.next());
+    match words.next() {
+        Some(_) => Err(Failure::usage(
+            "there is one operand too many, or the first is not a URL",
+        )),
+        None => Ok((url, rest)),
+    }
+}
+
+pub fn required(operand: Option<String>, name: &str) -> Outcome<String> {
+    operand.ok_or_else(|| {
+        Failure::usage(format_args!(
+            "expected URL {name}, or only {name} if FERRYMQ_URL is set"
+        ))
+    })
+}
