@@ -284,6 +284,21 @@ fn send_stream(client: &Client, queue: &str, report: &mut dyn FnMut()) {
     producer.close(Some(PATIENCE)).unwrap();
 }
 
+fn assert_is_stream(numbers: &[i32]) {
+    if let Some(at) = numbers
+        .iter()
+        .zip(0..)
+        .position(|(number, due)| *number != due)
+    {
+        let from_there = &numbers[at..numbers.len().min(at + 20)];
+        panic!(
+            "of {} messages, {at} is followed by {from_there:?}",
+            numbers.len()
+        );
+    }
+    assert_eq!(numbers.len(), STREAM as usize);
+}
+
 /// Receives until each message has come. Only a redelivery may repeat one.
 fn receive_stream(client: &Client, queue: &str, report: &mut dyn FnMut()) {
     let consumer = client.consumer(queue, &Options::new()).unwrap();
@@ -309,7 +324,7 @@ fn nothing_is_lost_or_stored_twice_through_random_faults(url: &str) {
     let inflict = |random: &mut fastrand::Rng| relay.inflict(random.choice(faults).unwrap());
     let relayed = client(&relay.url, "");
     disturbed(inflict, |report| send_stream(&relayed, &first, report));
-    assert!(contents(url, &first).into_iter().eq(0..STREAM));
+    assert_is_stream(&contents(url, &first));
     send_stream(&client(url, "idle_timeout=1m"), &second, &mut || ());
     disturbed(inflict, |report| receive_stream(&relayed, &second, report));
 }
@@ -357,7 +372,7 @@ fn pair_of_brokers_fails_over_without_loss() {
         }
     });
     await_reconnection(&client);
-    assert!(contents(&url, "q").into_iter().eq(0..STREAM));
+    assert_is_stream(&contents(&url, "q"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use ferrymq::amqp::{Condition, Control, Event, Open, Outcome, condition};
+use ferrymq::amqp::{Condition, Control, Event, Open, Outcome, Transmission, condition};
 use ferrymq::{Client, ErrorKind, Message, Options, Result};
 
 use crate::assert_fails;
@@ -155,6 +155,41 @@ fn a_drain_that_is_ignored_is_asked_for_again() {
     });
     let consumer = client.unwrap().consumer("q", &Options::new()).unwrap();
     assert!(consumer.receive_if_any().unwrap().is_none());
+}
+
+#[test]
+fn a_browse_goes_on_past_drains_that_are_cut_short() {
+    // Artemis at its worst: the late end of each drain takes the credit of the next.
+    let (client, _) = connect("profile=artemis", Open::default(), |peer| {
+        let link = peer.accept(0);
+        let mut sent = 0;
+        while sent < 3 {
+            peer.until(|_, event| matches!(event, Event::Flow { .. }).then_some(()));
+            let connection = &mut peer.connection;
+            if sent > 0 {
+                connection.drained(link);
+            }
+            if connection.credit(link) > 0 {
+                sent += 1;
+                let encoded = Message::new().encode().unwrap();
+                let message = Transmission {
+                    tag: &[],
+                    token: None,
+                    transaction: None,
+                    payload: encoded.as_slice().into(),
+                };
+                connection.send(link, message);
+            }
+        }
+        peer.finish();
+    });
+    let browser = client
+        .unwrap()
+        .consumer("q", &"browse=true,prefetch=0".parse().unwrap())
+        .unwrap();
+    for _ in 0..3 {
+        assert!(browser.receive(None).unwrap().is_some());
+    }
 }
 
 #[test]

@@ -17,8 +17,7 @@ fn failed_deliveries(delivery: &Delivery) -> u32 {
     Sections::parse(delivery.payload()).map_or(0, |sections| sections.delivery_count())
 }
 
-/// Artemis ends a drain that messages have used up once more, a little later. Up to two such ends
-/// can be under way, and each can pass for the end of a later drain.
+/// The late end of an earlier drain can pass for the answer to this one. Up to two can be under way.
 pub const DOUBTS: u8 = 2;
 
 /// What a consumer's link is for.
@@ -88,6 +87,8 @@ pub struct ConsumerState {
     pub checking_since: Option<Instant>,
     /// When a drain was last asked for again.
     pub repeated_at: Option<Instant>,
+    /// No drain is asked for until then, so that a late end finds none to take.
+    pub drain_barred_until: Option<Instant>,
     pub found_empty: bool,
     /// Whether the broker has been prompted since the last delivery or restart.
     pub was_prompted: bool,
@@ -120,6 +121,7 @@ impl ConsumerState {
             paused_until: None,
             checking_since: None,
             repeated_at: None,
+            drain_barred_until: None,
             found_empty: false,
             was_prompted: false,
             doubts: 0,

@@ -16,6 +16,10 @@ const PULL_LINGER: Duration = Duration::from_millis(150);
 /// How long a drain may go unanswered before it is asked for again.
 const DRAIN_REPEAT: Duration = Duration::from_millis(500);
 
+/// How long a broker that ends drains late is given to do so. A drain asked for at once would be cut
+/// short by that end and leave its own behind, and so on without limit.
+const DRAIN_SPACING: Duration = Duration::from_millis(20);
+
 /// How one message is received.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ReceiveOptions {
@@ -67,7 +71,8 @@ impl State {
             return;
         }
         let credit = self.connection.credit(consumer.link.id);
-        if (options.until_empty || consumer.browses()) && !consumer.found_empty {
+        let may_drain = consumer.drain_barred_until.is_none();
+        if (options.until_empty || consumer.browses()) && !consumer.found_empty && may_drain {
             consumer.checking_since = Some(self.now);
             self.connection.grant(consumer.link.id, credit.max(1), true);
         } else if self.broker.profile.needs_prompting
@@ -275,12 +280,25 @@ impl State {
             consumer.begin_restart(connection, self.now).recovers = true;
         }
         let is_drained = connection.credit(consumer.link.id) == 0;
-        if is_drained && consumer.checking_since.take().is_some() {
+        let was_checking = is_drained && consumer.checking_since.take().is_some();
+        if was_checking {
             consumer.found_empty = !consumer.has_prefetched() && consumer.doubts == 0;
             consumer.doubts = match consumer.has_prefetched() {
                 true => DOUBTS,
                 false => consumer.doubts.saturating_sub(1),
             };
+        }
+        if self.broker.profile.ends_drains_late {
+            consumer
+                .drain_barred_until
+                .take_if(|until| *until <= self.now);
+            let has_restarted = is_drained && consumer.restart.is_some();
+            if has_restarted {
+                consumer.doubts = DOUBTS;
+            }
+            if has_restarted || was_checking && !consumer.found_empty {
+                consumer.drain_barred_until = Some(self.now + DRAIN_SPACING);
+            }
         }
         if let Some(restart) = consumer.restart.filter(|_| is_drained) {
             if let Some(session) = consumer.enlisted_in.filter(|_| restart.awaits_rollback) {
@@ -379,6 +397,7 @@ impl State {
             is_watched.then(|| now + PATROL_INTERVAL),
             retry.map(|(due, _)| *due),
             consumer.paused_until.filter(|until| *until > now),
+            consumer.drain_barred_until.filter(|until| *until > now),
         ];
         self.touch(Key::Consumer(index));
         times.into_iter().flatten().min()

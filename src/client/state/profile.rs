@@ -101,6 +101,8 @@ pub struct Profile {
     pub needs_session_per_consumer: bool,
     /// While no acknowledgement comes, it may sit on messages until the link is drained.
     pub needs_prompting: bool,
+    /// It ends a drain that messages have used up a little later, taking the credit of the next.
+    pub ends_drains_late: bool,
 }
 
 use Feature::*;
@@ -128,6 +130,7 @@ const GENERIC: Profile = Profile {
     max_deliveries: None,
     needs_session_per_consumer: false,
     needs_prompting: false,
+    ends_drains_late: false,
 };
 
 /// The last three follow their vendors' documentation, and have not been run.
@@ -143,6 +146,7 @@ static PROFILES: [Profile; 7] = [
         name: "Artemis",
         product: Some("artemis"),
         detects_duplicates: true,
+        ends_drains_late: true,
         ..GENERIC
     },
     Profile {
