@@ -257,6 +257,27 @@ fn subscriptions_and_temporary_queues_come_back(url: &str) {
     assert_eq!(next(&replies).0, 3);
 }
 
+#[test]
+fn resends_do_not_race_with_their_originals_on_artemis() {
+    let serve = Serve::memory();
+    let relay = Relay::to(&serve.url);
+    let client = client(&relay.url, "profile=artemis,idle_timeout=1m");
+    let producer = client.producer("q", &Options::new()).unwrap();
+    producer.send(&numbered(0)).unwrap();
+    relay.inflict(Fault::Deafen);
+    for number in 1..=200 {
+        producer.send_nowait(&numbered(number)).unwrap();
+    }
+    let before_the_cut = std::time::Instant::now();
+    drop(serve);
+    assert!(matches!(event(&client), ConnectionEvent::Interrupted(_)));
+    while relay.connections() == 1 {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    assert!(before_the_cut.elapsed() >= Duration::from_millis(200));
+    let _ = client.close(Some(Duration::ZERO));
+}
+
 const STREAM: i32 = 100_000;
 
 /// Runs `work`, and `disturb` each time that it has reported a few thousand more messages.

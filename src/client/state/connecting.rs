@@ -188,7 +188,7 @@ impl State {
             Phase::Open if self.reconnects() => {
                 tracing::warn!("reconnecting: {cause}");
                 self.announce(ConnectionEvent::Interrupted(cause.clone()));
-                self.wait_for_next_attempt(Duration::ZERO);
+                self.wait_for_next_attempt(self.time_to_finish_sends());
                 self.forget_session_ids(None);
                 for key in self.keys() {
                     self.on_interrupted(key, &cause);
@@ -198,6 +198,19 @@ impl State {
             Phase::Open => self.give_up(cause),
             _ => self.on_attempt_failed(cause),
         }
+    }
+
+    /// Artemis goes on storing what it has read from a lost connection. Resends that race with
+    /// those messages overtake them, and can slip past its check for duplicates.
+    fn time_to_finish_sends(&self) -> Duration {
+        if !self.broker.profile.detects_duplicates {
+            return Duration::ZERO;
+        }
+        let producers = self.producers.iter();
+        let unconfirmed: u64 = producers
+            .map(|(_, producer)| producer.first_unsent.saturating_sub(producer.first))
+            .sum();
+        Duration::from_millis(unconfirmed.min(1000))
     }
 
     fn on_attempt_failed(&mut self, cause: Error) {
