@@ -195,6 +195,22 @@ typedef enum ferry_status {
    * The broker was asked, and has no message to receive; or a browse has reached its end.
    */
   FERRY_EMPTY = 21,
+  /**
+   * The body's format is not one that ferrymq knows.
+   */
+  FERRY_UNSUPPORTED_FORMAT = 22,
+  /**
+   * The format names a schema that is not registered.
+   */
+  FERRY_SCHEMA_NOT_FOUND = 23,
+  /**
+   * The body is of the wrong type for its format, or breaks its schema.
+   */
+  FERRY_FORMAT_MISMATCH = 24,
+  /**
+   * The body is not valid JSON, XML or UTF-8.
+   */
+  FERRY_UNPARSABLE = 25,
 } ferry_status;
 
 /**
@@ -438,6 +454,11 @@ typedef ferry_handle ferry_jndi;
  * message that they came from.
  */
 typedef ferry_handle ferry_buffer;
+
+/**
+ * A copy of a body as a tree. Changes reach a message by `ferry_message_set_graph`.
+ */
+typedef ferry_handle ferry_graph;
 
 /**
  * Sends to one destination, in the order of the calls. No send changes or consumes its message.
@@ -1629,6 +1650,130 @@ enum ferry_status ferry_system_id_compare(const char *first,
                                           const char *second,
                                           int32_t *out,
                                           struct ferry_error *err);
+
+/**
+ * Registers `len` bytes of JSON Schema for the whole process, as the format `JSON:<name>`, in
+ * place of any with that name. A `$ref` may name a schema that is already registered.
+ */
+enum ferry_status ferry_schema_register(const char *name,
+                                        const char *json,
+                                        size_t len,
+                                        struct ferry_error *err);
+
+/**
+ * Gives a copy of the body as a tree, which the caller owns: read as `format`, or by the message's
+ * own format if that is NULL. The format `JMS:` has no tree, and gives 0.
+ */
+enum ferry_status ferry_message_graph(ferry_message m,
+                                      const char *format,
+                                      ferry_graph *out,
+                                      struct ferry_error *err);
+
+/**
+ * Replaces the body and the format by a tree, converted to `format` unless that is NULL. A `g` of
+ * 0 leaves no body.
+ */
+enum ferry_status ferry_message_set_graph(ferry_message m,
+                                          ferry_graph g,
+                                          const char *format,
+                                          struct ferry_error *err);
+
+/**
+ * Gives the serialized body, checked against its format; a map or stream as JSON. The caller owns
+ * the buffer.
+ */
+enum ferry_status ferry_message_graph_bytes(ferry_message m,
+                                            ferry_buffer *out,
+                                            struct ferry_error *err);
+
+/**
+ * Says whether the body can be read by its format.
+ */
+enum ferry_status ferry_message_is_well_formed(ferry_message m, bool *out, struct ferry_error *err);
+
+/**
+ * Fails, and says why, if the body cannot be read by its format.
+ */
+enum ferry_status ferry_message_check_format(ferry_message m, struct ferry_error *err);
+
+/**
+ * Makes a tree, which the caller owns, from `len` bytes of a serialized body; or an empty one if
+ * `data` is NULL.
+ */
+enum ferry_status ferry_graph_create(const char *format,
+                                     const void *data,
+                                     size_t len,
+                                     ferry_graph *out,
+                                     struct ferry_error *err);
+
+/**
+ * Gives a copy of a tree, which the caller owns: in `format`, or in its own if that is NULL.
+ */
+enum ferry_status ferry_graph_convert(ferry_graph g,
+                                      const char *format,
+                                      ferry_graph *out,
+                                      struct ferry_error *err);
+
+/**
+ * Copies out what is at a path such as `order/items[1]/sku`, as the type `wanted`. The first item
+ * is `[1]`, and "" is the whole tree. If nothing is there, the type is `FERRY_TYPE_ABSENT`.
+ */
+enum ferry_status ferry_graph_get(ferry_graph g,
+                                  const char *path,
+                                  ferry_type wanted,
+                                  struct ferry_value *out,
+                                  struct ferry_space *space,
+                                  struct ferry_error *err);
+
+/**
+ * Puts a copy of a value at a path, and makes what is missing above it. An index one past the end
+ * appends.
+ */
+enum ferry_status ferry_graph_set(ferry_graph g,
+                                  const char *path,
+                                  struct ferry_value value,
+                                  struct ferry_error *err);
+
+/**
+ * Removes what is at a path, if there is anything.
+ */
+enum ferry_status ferry_graph_delete(ferry_graph g, const char *path, struct ferry_error *err);
+
+/**
+ * Copies a tree's format into `buf` as text that ends with NUL. `len`, which may be NULL, gets its
+ * length without the NUL, even with `FERRY_TOO_SMALL`.
+ */
+enum ferry_status ferry_graph_format(ferry_graph g,
+                                     char *buf,
+                                     size_t cap,
+                                     size_t *len,
+                                     struct ferry_error *err);
+
+/**
+ * Gives a tree serialized, and checked against its format. The caller owns the buffer.
+ */
+enum ferry_status ferry_graph_bytes(ferry_graph g, ferry_buffer *out, struct ferry_error *err);
+
+/**
+ * For wrappers: as `ferry_message_query`, for a tree.
+ */
+enum ferry_status ferry_graph_query(ferry_graph g,
+                                    const void *request,
+                                    size_t len,
+                                    void *buf,
+                                    size_t cap,
+                                    size_t *size,
+                                    struct ferry_error *err);
+
+/**
+ * For wrappers: as `ferry_message_apply`, for a tree.
+ */
+enum ferry_status ferry_graph_apply(ferry_graph g,
+                                    const void *changes,
+                                    size_t len,
+                                    const void *side,
+                                    size_t side_len,
+                                    struct ferry_error *err);
 
 /**
  * For wrappers: makes a message, which the caller owns, from changes in the packed format

@@ -49,6 +49,14 @@ pub enum ErrorKind {
     TooSmall,
     /// The broker was asked, and has no message to receive; or a browse has reached its end.
     Empty,
+    /// The body's format is not one that ferrymq knows.
+    UnsupportedFormat,
+    /// The format names a schema that is not registered.
+    SchemaNotFound,
+    /// The body is of the wrong type for its format, or breaks its schema.
+    FormatMismatch,
+    /// The body is not valid JSON, XML or UTF-8.
+    Unparsable,
 }
 
 /// A failure, with a message that names its cause.

@@ -20,7 +20,7 @@ pub use client::{
 pub use config::Options;
 pub use error::{Error, ErrorKind, Result};
 pub use message::{
-    BodyType, DeliveryMode, Destination, DestinationKind, Field, MAX_MESSAGE_SIZE, Message,
-    Overrides, Reliability,
+    BodyType, DeliveryMode, Destination, DestinationKind, Field, Graph, MAX_MESSAGE_SIZE, Message,
+    Overrides, Reliability, register_schema,
 };
 pub use selector::Selector;

@@ -44,27 +44,39 @@ const (
 	ErrInternal Status = 19
 	// ErrEmpty: The broker was asked, and has no message to receive; or a browse has reached its end.
 	ErrEmpty Status = 21
+	// ErrUnsupportedFormat: The body's format is not one that ferrymq knows.
+	ErrUnsupportedFormat Status = 22
+	// ErrSchemaNotFound: The format names a schema that is not registered.
+	ErrSchemaNotFound Status = 23
+	// ErrFormatMismatch: The body is of the wrong type for its format, or breaks its schema.
+	ErrFormatMismatch Status = 24
+	// ErrUnparsable: The body is not valid JSON, XML or UTF-8.
+	ErrUnparsable Status = 25
 )
 
 var statusNames = map[Status]string{
-	ErrTimeout:         "timeout",
-	ErrDisposed:        "disposed",
-	ErrInvalidArgument: "invalid argument",
-	ErrConversion:      "conversion",
-	ErrReadOnly:        "read only",
-	ErrMalformed:       "malformed",
-	ErrConnection:      "connection",
-	ErrUnauthorized:    "unauthorized",
-	ErrProtocol:        "protocol",
-	ErrNotFound:        "not found",
-	ErrUnsupported:     "unsupported",
-	ErrFull:            "full",
-	ErrRejected:        "rejected",
-	ErrRolledBack:      "rolled back",
-	ErrInDoubt:         "in doubt",
-	ErrIllegalState:    "illegal state",
-	ErrStorage:         "storage",
-	ErrForked:          "forked",
-	ErrInternal:        "internal",
-	ErrEmpty:           "empty",
+	ErrTimeout:           "timeout",
+	ErrDisposed:          "disposed",
+	ErrInvalidArgument:   "invalid argument",
+	ErrConversion:        "conversion",
+	ErrReadOnly:          "read only",
+	ErrMalformed:         "malformed",
+	ErrConnection:        "connection",
+	ErrUnauthorized:      "unauthorized",
+	ErrProtocol:          "protocol",
+	ErrNotFound:          "not found",
+	ErrUnsupported:       "unsupported",
+	ErrFull:              "full",
+	ErrRejected:          "rejected",
+	ErrRolledBack:        "rolled back",
+	ErrInDoubt:           "in doubt",
+	ErrIllegalState:      "illegal state",
+	ErrStorage:           "storage",
+	ErrForked:            "forked",
+	ErrInternal:          "internal",
+	ErrEmpty:             "empty",
+	ErrUnsupportedFormat: "unsupported format",
+	ErrSchemaNotFound:    "schema not found",
+	ErrFormatMismatch:    "format mismatch",
+	ErrUnparsable:        "unparsable",
 }

@@ -62,6 +62,7 @@ impl Producer {
 
     #[inline]
     pub(super) fn post(&self, message: &Message, options: SendOptions) -> Result<Receipt> {
+        message.check_outgoing()?;
         let post = |state: &mut State| state.post(self.index, message, options);
         let posted = self
             .owner
@@ -77,6 +78,7 @@ impl Producer {
         message: &Message,
         options: SendOptions,
     ) -> Result<Option<Receipt>> {
+        message.check_outgoing()?;
         self.owner.driver.quickly(|state| {
             let has_room = state.is_met(self.room(options));
             has_room

@@ -35,6 +35,7 @@ impl Producer {
 
     /// Starts a [`Producer::request`] without waiting for anything.
     pub fn start_request(&self, message: &Message) -> Result<Request> {
+        message.check_outgoing()?;
         let open = |state: &mut State| state.open_request(self.index, message);
         let (owner, index) = self.owner.open(Child::Request, open)?;
         Ok(Request { owner, index })

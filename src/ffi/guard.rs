@@ -55,6 +55,14 @@ pub enum ferry_status {
     FERRY_TOO_SMALL = 20,
     /// The broker was asked, and has no message to receive; or a browse has reached its end.
     FERRY_EMPTY = 21,
+    /// The body's format is not one that ferrymq knows.
+    FERRY_UNSUPPORTED_FORMAT = 22,
+    /// The format names a schema that is not registered.
+    FERRY_SCHEMA_NOT_FOUND = 23,
+    /// The body is of the wrong type for its format, or breaks its schema.
+    FERRY_FORMAT_MISMATCH = 24,
+    /// The body is not valid JSON, XML or UTF-8.
+    FERRY_UNPARSABLE = 25,
 }
 
 impl From<ErrorKind> for ferry_status {
@@ -81,6 +89,10 @@ impl From<ErrorKind> for ferry_status {
             ErrorKind::Internal => Self::FERRY_INTERNAL,
             ErrorKind::TooSmall => Self::FERRY_TOO_SMALL,
             ErrorKind::Empty => Self::FERRY_EMPTY,
+            ErrorKind::UnsupportedFormat => Self::FERRY_UNSUPPORTED_FORMAT,
+            ErrorKind::SchemaNotFound => Self::FERRY_SCHEMA_NOT_FOUND,
+            ErrorKind::FormatMismatch => Self::FERRY_FORMAT_MISMATCH,
+            ErrorKind::Unparsable => Self::FERRY_UNPARSABLE,
         }
     }
 }

@@ -6,6 +6,7 @@ use super::datum::check_text;
 use super::quick::append;
 use super::run::Run;
 use super::slots::Slot;
+use super::tree::BodyState;
 use super::wire::JAVA_OBJECT;
 use super::{BodyType, Datum, Message, check_size};
 use crate::amqp::{Reader, Token, Value, Writer, code, utf8};
@@ -329,6 +330,7 @@ impl Message {
     fn retype_body(&mut self, kind: BodyType, form: Form) {
         (self.body.kind, self.body.form) = (kind, form);
         self.header.tag_body(kind);
+        self.state.body = BodyState::Changed;
         if let Some(rare) = &mut self.rare {
             rare.verbatim = None;
         }

@@ -348,12 +348,12 @@ impl Value {
         Self::named(DESTINATION, Self::String(text))
     }
 
-    fn named(name: &str, value: Self) -> Self {
+    pub(super) fn named(name: &str, value: Self) -> Self {
         let descriptor = Self::Symbol(name.into());
         Self::Described(Box::new(Described { descriptor, value }))
     }
 
-    fn under(&self, name: &str) -> Option<&Self> {
+    pub(super) fn under(&self, name: &str) -> Option<&Self> {
         match self {
             Self::Described(d) if d.descriptor.as_str() == Some(name) => Some(&d.value),
             _ => None,

@@ -11,6 +11,7 @@ use super::body::{Body, Form};
 use super::run::Run;
 use super::slots::{Index, SLOT_COUNT, Slots};
 use super::table::Table;
+use super::tree::BodyState;
 use super::wire::Header;
 use super::{BodyType, Destination, DestinationKind, Message, Origin, Rare, Reliability, State};
 use crate::amqp::{Reader, Value, Writer};
@@ -91,6 +92,7 @@ macro_rules! choices {
 choices! {
     bool: [false, true];
     BodyType: BodyType::ALL;
+    BodyState: [BodyState::Untouched, BodyState::Changed, BodyState::Checked];
     Reliability: Reliability::ALL;
     DestinationKind: DestinationKind::ALL;
     Form: [Form::Null, Form::Absent, Form::Data, Form::String, Form::Binary, Form::Sections];
@@ -120,7 +122,7 @@ structs! {
     }
     State {
         read_only, received, can_be_settled, foreign_user_id, has_nested_properties,
-        internal_discard, deadline, receive_timestamp, consumer_id, delivery_id
+        internal_discard, body, deadline, receive_timestamp, consumer_id, delivery_id
     }
     Rare { attachment, correlation_key, unknown_sections, verbatim, malformed }
     Slots { index, list }

@@ -37,6 +37,7 @@ mod system_id;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod view;
 mod wire;
 
@@ -63,6 +64,7 @@ pub(crate) use sections::Sections;
 pub use stamp::Overrides;
 pub(crate) use stamp::{Stamp, StampOptions, Stamper, generated_id};
 pub use system_id::SystemId;
+pub use tree::{Graph, register_schema};
 pub(crate) use view::View;
 
 use crate::amqp::Value;
@@ -122,6 +124,7 @@ struct State {
     foreign_user_id: bool,
     has_nested_properties: bool,
     internal_discard: bool,
+    body: tree::BodyState,
     /// When it expires, once a send has started the clock; else 0.
     deadline: i64,
     receive_timestamp: i64,

@@ -3,7 +3,8 @@
 use super::datum::{check_text, long};
 use super::field::FromDatum;
 use super::slots::Slot;
-use super::wire::{REPLY_SUFFIX, REVERSE_PATH};
+use super::tree::BodyState;
+use super::wire::{FORMAT, REPLY_SUFFIX, REVERSE_PATH};
 use super::{Datum, DeliveryMode, Destination, Field, Message, Place, Reliability, jms, now};
 use crate::amqp::{Token, Value, code};
 use crate::error::{Result, error};
@@ -76,6 +77,10 @@ impl Message {
                     Slot::CorrelationId,
                     text().map(jms::id_from_jms).transpose()?,
                 );
+            }
+            Field::Format => {
+                self.state.body = BodyState::Changed;
+                self.store_annotation(FORMAT, value)?;
             }
             Field::Type => self.store_slot(Slot::Subject, value),
             Field::GroupId => self.store_slot(Slot::GroupId, value),

@@ -1,21 +1,6 @@
 /* Bodies, properties, records and buffers, through the C ABI. */
 
-#include <ferrymq.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-static ferry_error err;
-
-#define CHECK(condition)                                                                           \
-    do {                                                                                           \
-        if (!(condition)) {                                                                        \
-            fprintf(stderr, "%s:%d: %s (last error: %s)\n", __FILE__, __LINE__, #condition,        \
-                    err.message);                                                                  \
-            exit(1);                                                                               \
-        }                                                                                          \
-    } while (0)
-#define OK(call) CHECK((call) == FERRY_OK)
+#include "check.h"
 
 static void bodies_are_read_at_an_offset(ferry_message m) {
     char part[4];

@@ -29,10 +29,11 @@ pub(crate) enum Kind {
     Selector,
     Jndi,
     Request,
+    Graph,
 }
 
 impl Kind {
-    const NAMES: [(Self, &str); 12] = [
+    const NAMES: [(Self, &str); 13] = [
         (Self::Message, "message"),
         (Self::Options, "set of options"),
         (Self::Client, "client"),
@@ -45,6 +46,7 @@ impl Kind {
         (Self::Selector, "selector"),
         (Self::Jndi, "JNDI source"),
         (Self::Request, "request"),
+        (Self::Graph, "tree"),
     ];
 
     #[inline(always)]

@@ -4,6 +4,7 @@ mod body;
 mod constants;
 mod constructors;
 pub(crate) mod fields;
+pub(crate) mod graph;
 mod marshal;
 mod packed_in;
 mod packed_out;

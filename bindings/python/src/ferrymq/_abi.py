@@ -40,6 +40,10 @@ FERRY_FORKED = 18
 FERRY_INTERNAL = 19
 FERRY_TOO_SMALL = 20
 FERRY_EMPTY = 21
+FERRY_UNSUPPORTED_FORMAT = 22
+FERRY_SCHEMA_NOT_FOUND = 23
+FERRY_FORMAT_MISMATCH = 24
+FERRY_UNPARSABLE = 25
 FERRY_BODY_NONE = 0
 FERRY_BODY_TEXT = 1
 FERRY_BODY_BYTES = 2
@@ -738,6 +742,144 @@ ferry_system_id_compare = declare(
     c.c_char_p,
     c.c_char_p,
     c.POINTER(c.c_int32),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_schema_register = declare(
+    "ferry_schema_register",
+    c.c_int,
+    c.c_char_p,
+    c.c_char_p,
+    c.c_size_t,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_message_graph = declare(
+    "ferry_message_graph",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=False,
+)
+ferry_message_set_graph = declare(
+    "ferry_message_set_graph",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.c_char_p,
+    c.POINTER(ferry_error),
+    may_wait=False,
+)
+ferry_message_graph_bytes = declare(
+    "ferry_message_graph_bytes",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=False,
+)
+ferry_message_is_well_formed = declare(
+    "ferry_message_is_well_formed",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_bool),
+    c.POINTER(ferry_error),
+    may_wait=False,
+)
+ferry_message_check_format = declare(
+    "ferry_message_check_format",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(ferry_error),
+    may_wait=False,
+)
+ferry_graph_create = declare(
+    "ferry_graph_create",
+    c.c_int,
+    c.c_char_p,
+    c.c_void_p,
+    c.c_size_t,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_graph_convert = declare(
+    "ferry_graph_convert",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_graph_get = declare(
+    "ferry_graph_get",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_uint32,
+    c.POINTER(ferry_value),
+    c.POINTER(ferry_space),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_graph_set = declare(
+    "ferry_graph_set",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    ferry_value,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_graph_delete = declare(
+    "ferry_graph_delete",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_graph_format = declare(
+    "ferry_graph_format",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_size_t,
+    c.POINTER(c.c_size_t),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_graph_bytes = declare(
+    "ferry_graph_bytes",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_graph_query = declare(
+    "ferry_graph_query",
+    c.c_int,
+    c.c_uint64,
+    c.c_void_p,
+    c.c_size_t,
+    c.c_void_p,
+    c.c_size_t,
+    c.POINTER(c.c_size_t),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_graph_apply = declare(
+    "ferry_graph_apply",
+    c.c_int,
+    c.c_uint64,
+    c.c_void_p,
+    c.c_size_t,
+    c.c_void_p,
+    c.c_size_t,
     c.POINTER(ferry_error),
     may_wait=True,
 )

@@ -83,6 +83,22 @@ class InternalError(Error):
     """A fault in ferrymq, or the system refused it a resource."""
 
 
+class UnsupportedFormatError(Error):
+    """The body's format is not one that ferrymq knows."""
+
+
+class SchemaNotFoundError(Error):
+    """The format names a schema that is not registered."""
+
+
+class FormatMismatchError(Error):
+    """The body is of the wrong type for its format, or breaks its schema."""
+
+
+class UnparsableError(Error):
+    """The body is not valid JSON, XML or UTF-8."""
+
+
 BY_STATUS: dict[int, type[Error]] = {
     1: TimeoutError,
     2: DisposedError,
@@ -103,6 +119,10 @@ BY_STATUS: dict[int, type[Error]] = {
     17: StorageError,
     18: ForkedError,
     19: InternalError,
+    22: UnsupportedFormatError,
+    23: SchemaNotFoundError,
+    24: FormatMismatchError,
+    25: UnparsableError,
 }
 
 __all__ = [
@@ -111,6 +131,7 @@ __all__ = [
     "DisposedError",
     "Error",
     "ForkedError",
+    "FormatMismatchError",
     "FullError",
     "IllegalStateError",
     "InDoubtError",
@@ -122,8 +143,11 @@ __all__ = [
     "ReadOnlyError",
     "RejectedError",
     "RolledBackError",
+    "SchemaNotFoundError",
     "StorageError",
     "TimeoutError",
     "UnauthorizedError",
+    "UnparsableError",
     "UnsupportedError",
+    "UnsupportedFormatError",
 ]

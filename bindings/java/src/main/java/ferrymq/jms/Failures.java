@@ -50,7 +50,11 @@ final class Failures {
           "FORKED",
           "INTERNAL",
           "TOO_SMALL",
-          "EMPTY");
+          "EMPTY",
+          "UNSUPPORTED_FORMAT",
+          "SCHEMA_NOT_FOUND",
+          "FORMAT_MISMATCH",
+          "UNPARSABLE");
 
   /** A call that gives a value. */
   interface Call<T> {

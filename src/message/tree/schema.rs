@@ -1,0 +1,118 @@
+//! The JSON Schemas that this process has registered.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader};
+use parking_lot::RwLock;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use super::json;
+use crate::amqp::Value;
+use crate::error::{Result, error};
+use crate::message::dump::quoted;
+
+/// What a schema's name is resolved against, so that `"$ref": "address"` names another.
+const BASE: &str = "ferrymq://schemas/";
+/// The most of a validator's complaint that goes into an error, since it may quote the body.
+const COMPLAINT_LIMIT: usize = 300;
+
+type Registry = BTreeMap<String, Arc<Schema>>;
+
+static REGISTRY: RwLock<Registry> = RwLock::new(BTreeMap::new());
+
+pub(super) struct Schema {
+    source: serde_json::Value,
+    compiled: Schemas,
+    root: SchemaIndex,
+}
+
+/// Takes the place of the library's own loader, which reads files.
+struct Registered(Registry);
+
+impl UrlLoader for Registered {
+    fn load(&self, url: &str) -> Result<serde_json::Value, Box<dyn std::error::Error>> {
+        let name = url.strip_prefix(BASE).map(percent_decode_str);
+        let by_name = name.and_then(|name| self.0.get(&*name.decode_utf8_lossy()));
+        let has_id = |schema: &&Arc<Schema>| {
+            (schema.source["$id"].as_str()).is_some_and(|id| id.trim_end_matches('#') == url)
+        };
+        let schema = by_name.or_else(|| self.0.values().find(has_id));
+        Ok(schema.ok_or("it is not registered")?.source.clone())
+    }
+}
+
+/// Registers a JSON Schema for the whole process, as the format `JSON:<name>`, in place of any
+/// with that name. A `$ref` may give the name or `$id` of a schema that is already registered.
+/// Nothing is ever fetched.
+pub fn register_schema(name: &str, schema: &[u8]) -> Result<()> {
+    if name.is_empty() {
+        return Err(error!(InvalidArgument, "a schema needs a name"));
+    }
+    let compiled = compile(name, schema)
+        .map_err(|cause| cause.context(format_args!("the schema {}", quoted(name))))?;
+    REGISTRY.write().insert(name.into(), Arc::new(compiled));
+    Ok(())
+}
+
+fn compile(name: &str, schema: &[u8]) -> Result<Schema> {
+    let source = json::parse(schema).map_err(|cause| error!(InvalidArgument, "{cause}"))?;
+    let source = json::to_serde(&source);
+    let url = format!("{BASE}{}", utf8_percent_encode(name, NON_ALPHANUMERIC));
+    let (mut compiler, mut compiled) = (Compiler::new(), Schemas::new());
+    compiler.use_loader(Box::new(Registered(REGISTRY.read().clone())));
+    let root = (compiler.add_resource(&url, source.clone()))
+        .and_then(|()| compiler.compile(&url, &mut compiled));
+    match root {
+        Ok(root) => Ok(Schema {
+            source,
+            compiled,
+            root,
+        }),
+        Err(CompileError::LoadUrlError { url, .. }) => Err(error!(
+            SchemaNotFound,
+            "it refers to {}, which is not registered; schemas are never fetched",
+            quoted(url.trim_start_matches(BASE))
+        )),
+        Err(CompileError::ValidationError { src, .. }) => {
+            Err(error!(InvalidArgument, "{}", complaint(&src)))
+        }
+        Err(cause) => Err(error!(InvalidArgument, "{cause:#}")),
+    }
+}
+
+pub(super) fn find(name: &str) -> Result<Arc<Schema>> {
+    let found = REGISTRY.read().get(name).cloned();
+    found.ok_or_else(|| error!(SchemaNotFound, "no schema {} is registered", quoted(name)))
+}
+
+pub(super) fn validate(name: &str, value: &Value) -> Result<()> {
+    let (schema, value) = (find(name)?, json::to_serde(value));
+    let outcome = schema.compiled.validate(&value, schema.root);
+    outcome.map_err(|cause| {
+        let (name, cause) = (quoted(name), complaint(&cause));
+        error!(
+            FormatMismatch,
+            "the body does not match the schema {name}: {cause}"
+        )
+    })
+}
+
+/// The first thing that is wrong, and where.
+fn complaint(mut error: &boon::ValidationError<'_, '_>) -> String {
+    while let Some(cause) = error.causes.first() {
+        error = cause;
+    }
+    let place: String = (error.instance_location.tokens.iter())
+        .map(|token| match token {
+            boon::InstanceToken::Prop(name) => format!("/{name}"),
+            boon::InstanceToken::Item(index) => format!("[{}]", index + 1),
+        })
+        .collect();
+    let mut text = match place.trim_start_matches('/') {
+        "" => error.kind.to_string(),
+        place => format!("at {}: {}", quoted(place), error.kind),
+    };
+    text.truncate(text.floor_char_boundary(COMPLAINT_LIMIT));
+    text
+}
