@@ -42,6 +42,11 @@
 #define FERRY_RECEIVE_UNTIL_EMPTY 2
 
 /**
+ * For `ferry_dispatcher_add`: the operation takes a body of any type.
+ */
+#define FERRY_ANY_BODY 255
+
+/**
  * Where the 14 bits of the prefix start.
  */
 #define PREFIX_SHIFT 49
@@ -211,6 +216,10 @@ typedef enum ferry_status {
    * The body is not valid JSON, XML or UTF-8.
    */
   FERRY_UNPARSABLE = 25,
+  /**
+   * A dispatcher has no handler for the message's operation.
+   */
+  FERRY_UNKNOWN_OPERATION = 26,
 } ferry_status;
 
 /**
@@ -445,6 +454,21 @@ typedef struct ferry_answered {
 } ferry_answered;
 
 /**
+ * Gives each message to the handler of its operation: its `type`, or if that is not set,
+ * `handleBase`, `handleText`, `handleBytes`, `handleMap`, `handleStream` or `handleObject`.
+ */
+typedef ferry_handle ferry_dispatcher;
+
+/**
+ * Handles one message, on the thread that dispatches it, and says whether it succeeded. `m` and
+ * its `body` are lent until it returns. To reply, it puts a message in `*reply`, and gives that up.
+ */
+typedef bool (*ferry_operation)(void *context,
+                                const struct ferry_value *body,
+                                ferry_message m,
+                                ferry_message *reply);
+
+/**
  * The names that a `.bindings` or `jndi.properties` file defines.
  */
 typedef ferry_handle ferry_jndi;
@@ -454,6 +478,63 @@ typedef ferry_handle ferry_jndi;
  * message that they came from.
  */
 typedef ferry_handle ferry_buffer;
+
+/**
+ * Moves messages from one destination to others, by way of handlers. Disposing it finishes the
+ * messages that they are done with, and hands back the rest.
+ */
+typedef ferry_handle ferry_mediation;
+
+/**
+ * What a mediation's handler makes of a message: one of the `FERRY_STEP_*` constants.
+ */
+typedef uint32_t ferry_step_outcome;
+
+/**
+ * A mediation's handler. It is lent a writable message. It may point `*text` to a string that
+ * outlasts the call, which is copied at once.
+ */
+typedef ferry_step_outcome (*ferry_step_function)(void *context, ferry_message m, const char **text);
+
+/**
+ * A handler, and what it is given first.
+ */
+typedef struct ferry_step {
+  /**
+   * It runs on the thread that runs the mediation.
+   */
+  ferry_step_function function;
+  /**
+   * Any pointer.
+   */
+  void *context;
+} ferry_step;
+
+/**
+ * What a mediation is, and how many messages it has settled in each way.
+ */
+typedef struct ferry_mediation_state {
+  /**
+   * Sent on.
+   */
+  uint64_t forwarded;
+  /**
+   * Dropped by a handler.
+   */
+  uint64_t dropped;
+  /**
+   * Dead-lettered.
+   */
+  uint64_t dead_lettered;
+  /**
+   * Whether each message is received and sent in one transaction.
+   */
+  bool is_transacted;
+  /**
+   * Zero.
+   */
+  uint64_t reserved[2];
+} ferry_mediation_state;
 
 /**
  * A copy of a body as a tree. Changes reach a message by `ferry_message_set_graph`.
@@ -617,6 +698,32 @@ typedef struct ferry_notice {
    */
   char text[500];
 } ferry_notice;
+
+/**
+ * On to the next handler. With a text, the message then goes to that destination.
+ */
+#define FERRY_STEP_CONTINUE 0
+
+/**
+ * It goes to the destination in the text, and no further handler sees it.
+ */
+#define FERRY_STEP_DIVERT 1
+
+/**
+ * It is acknowledged, and nothing is sent.
+ */
+#define FERRY_STEP_DROP 2
+
+/**
+ * It is dead-lettered as it came, with the text as the reason.
+ */
+#define FERRY_STEP_INVALID 3
+
+/**
+ * Something that the handler needs is away, as the text says. The mediation waits, and then gives
+ * all handlers a fresh copy. No delivery is used up.
+ */
+#define FERRY_STEP_UNAVAILABLE 4
 
 /**
  * A string, bytes, a UUID or an unsigned integer. Identifies the message. When it is not set, each
@@ -1298,6 +1405,74 @@ enum ferry_status ferry_consumer_receive_packed(ferry_consumer c,
 enum ferry_status ferry_consumer_recover(ferry_consumer c, struct ferry_error *err);
 
 /**
+ * Makes a dispatcher with no operations, which the caller owns.
+ */
+enum ferry_status ferry_dispatcher_create(ferry_dispatcher *out, struct ferry_error *err);
+
+/**
+ * Adds an operation. Its name must be new.
+ */
+enum ferry_status ferry_dispatcher_on(ferry_dispatcher d,
+                                      const char *name,
+                                      ferry_operation handler,
+                                      void *context,
+                                      struct ferry_error *err);
+
+/**
+ * Calls the handler of one message, and neither sends nor settles. `*reply` is its reply, which the
+ * caller owns, or 0; `reply` may be NULL. It returns `FERRY_UNKNOWN_OPERATION` if there is no such
+ * handler, and `FERRY_REJECTED` if that fails.
+ */
+enum ferry_status ferry_dispatcher_dispatch(ferry_dispatcher d,
+                                            ferry_message m,
+                                            ferry_message *reply,
+                                            struct ferry_error *err);
+
+/**
+ * Dispatches a consumer's messages on this thread, and sends the replies. A message is
+ * acknowledged if its handler succeeds, retried if that fails, and dead-lettered if it has none.
+ * It returns `FERRY_OK` once the consumer is closed, and `FERRY_TIMEOUT` when no message has come
+ * for `idle_ms`, unless that is negative. Several threads may run it at once.
+ */
+enum ferry_status ferry_dispatcher_run(ferry_dispatcher d,
+                                       ferry_consumer c,
+                                       int64_t idle_ms,
+                                       struct ferry_error *err);
+
+/**
+ * For wrappers, which call their own handlers: adds an operation that takes one `ferry_body_type`
+ * or `FERRY_ANY_BODY`. Operations are numbered from 0, in the order that they were added.
+ */
+enum ferry_status ferry_dispatcher_add(ferry_dispatcher d,
+                                       const char *name,
+                                       uint32_t body_type,
+                                       struct ferry_error *err);
+
+/**
+ * For wrappers: gives the number of a message's operation, and never waits.
+ */
+enum ferry_status ferry_dispatcher_choose(ferry_dispatcher d,
+                                          ferry_message m,
+                                          size_t *out,
+                                          struct ferry_error *err);
+
+/**
+ * For wrappers: dead-letters a received message for which `ferry_dispatcher_choose` failed, with
+ * that reason. After an error the message should be tried again.
+ */
+enum ferry_status ferry_dispatcher_refuse(ferry_dispatcher d,
+                                          ferry_message m,
+                                          struct ferry_error *err);
+
+/**
+ * For wrappers: addresses a copy of `reply` to a received message and sends it, unless that asks
+ * for none, and then settles the message. After an error the message should be tried again.
+ */
+enum ferry_status ferry_dispatcher_reply(ferry_message m,
+                                         ferry_message reply,
+                                         struct ferry_error *err);
+
+/**
  * Reads a JNDI file of at most 16 MiB, or the one in a folder. The caller owns the result.
  */
 enum ferry_status ferry_jndi_open(const char *path, ferry_jndi *out, struct ferry_error *err);
@@ -1368,6 +1543,61 @@ bool ferry_is_disposed(ferry_handle h);
  * How many handles have not been freed. It is slow, and meant for tests that look for leaks.
  */
 size_t ferry_live_handles(void);
+
+/**
+ * Makes a mediation of what `source` receives from `from`, which the caller owns. `target` sends
+ * each message where its handlers say, or else along its `forward_path`, or else to `to`, which may
+ * be NULL. If `target` is 0 or `source`, it works in transactions where the broker has them. The
+ * options are a consumer's, among them `allow`, `batch`, `dead_letter` and `max_hops`.
+ */
+enum ferry_status ferry_mediation_create(ferry_client source,
+                                         const char *from,
+                                         ferry_client target,
+                                         const char *to,
+                                         ferry_options options,
+                                         ferry_mediation *out,
+                                         struct ferry_error *err);
+
+/**
+ * Gives each message to `count` handlers in turn, on this thread, until the mediation is stopped
+ * or disposed. It waits out a lost connection or a full destination.
+ */
+enum ferry_status ferry_mediation_run(ferry_mediation h,
+                                      const struct ferry_step *steps,
+                                      size_t count,
+                                      struct ferry_error *err);
+
+/**
+ * Has a mediation finish the messages in hand, and then end for good. It does not wait.
+ */
+enum ferry_status ferry_mediation_stop(ferry_mediation h, struct ferry_error *err);
+
+/**
+ * Tells what a mediation has done so far.
+ */
+enum ferry_status ferry_mediation_get_state(ferry_mediation h,
+                                            struct ferry_mediation_state *out,
+                                            struct ferry_error *err);
+
+/**
+ * For a loop of the caller's own: sends and settles what is due, and gives a writable copy of the
+ * next message, which the caller owns. Until `ferry_mediation_conclude`, that is the same message
+ * again. After `FERRY_TIMEOUT`, call it again soon; `FERRY_EMPTY` means that it has ended.
+ */
+enum ferry_status ferry_mediation_next(ferry_mediation h,
+                                       int64_t timeout_ms,
+                                       ferry_message *out,
+                                       struct ferry_error *err);
+
+/**
+ * Says what has become of the message of `ferry_mediation_next`, and never waits for the broker.
+ * What is sent is a copy of `m`, which may be any message. `text` may be NULL.
+ */
+enum ferry_status ferry_mediation_conclude(ferry_mediation h,
+                                           ferry_message m,
+                                           ferry_step_outcome outcome,
+                                           const char *text,
+                                           struct ferry_error *err);
 
 /**
  * Gives what the body holds.

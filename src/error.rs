@@ -57,6 +57,8 @@ pub enum ErrorKind {
     FormatMismatch,
     /// The body is not valid JSON, XML or UTF-8.
     Unparsable,
+    /// A dispatcher has no handler for the message's operation.
+    UnknownOperation,
 }
 
 /// A failure, with a message that names its cause.

@@ -7,6 +7,7 @@ pub mod config;
 mod error;
 pub mod ffi;
 mod jni;
+pub mod mediation;
 pub mod message;
 mod net;
 mod selector;

@@ -305,6 +305,30 @@ func WithKind(value Kind) Option {
 	return WithOption("kind", string(value))
 }
 
+// WithAllow sets allow on a client or consumer. The destinations, or patterns of them, that a
+// mediation follows in a forward_path and that a dispatcher replies to, with spaces between them.
+func WithAllow(value string) Option {
+	return WithOption("allow", value)
+}
+
+// WithDeadLetter sets dead_letter on a client or consumer. The queue for what a mediation or
+// dispatcher cannot handle, in place of the broker's own.
+func WithDeadLetter(value string) Option {
+	return WithOption("dead_letter", value)
+}
+
+// WithBatch sets batch on a client or consumer. The most messages that a mediation sends and
+// acknowledges together. The default is 100.
+func WithBatch(value int) Option {
+	return WithOption("batch", strconv.Itoa(value))
+}
+
+// WithMaxHops sets max_hops on a client or consumer. How often a message may be moved before a
+// mediation takes it to be in a loop. The default is 64.
+func WithMaxHops(value int) Option {
+	return WithOption("max_hops", strconv.Itoa(value))
+}
+
 // WithSendWindow sets send_window on a client or producer. How many sends may be unconfirmed, but
 // always one. The default is 1000.
 func WithSendWindow(value int) Option {

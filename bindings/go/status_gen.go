@@ -52,6 +52,8 @@ const (
 	ErrFormatMismatch Status = 24
 	// ErrUnparsable: The body is not valid JSON, XML or UTF-8.
 	ErrUnparsable Status = 25
+	// ErrUnknownOperation: A dispatcher has no handler for the message's operation.
+	ErrUnknownOperation Status = 26
 )
 
 var statusNames = map[Status]string{
@@ -79,4 +81,5 @@ var statusNames = map[Status]string{
 	ErrSchemaNotFound:    "schema not found",
 	ErrFormatMismatch:    "format mismatch",
 	ErrUnparsable:        "unparsable",
+	ErrUnknownOperation:  "unknown operation",
 }

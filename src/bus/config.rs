@@ -44,6 +44,7 @@ struct Rule {
     max_deliveries: Option<NonZeroU32>,
     dead_letter_queue: Option<String>,
     exclusive: Option<bool>,
+    mediated: Option<bool>,
     retain_bytes: Option<ByteSize>,
     #[serde(default, with = "humantime_serde")]
     retain_age: Option<Duration>,
@@ -121,6 +122,8 @@ pub struct Policy {
     pub max_deliveries: u32,
     pub dead_letter_queue: String,
     pub exclusive: bool,
+    /// Whether routing paths stop there, unless that is left to whether a mediation has come.
+    pub mediated: Option<bool>,
     pub keeping: Keeping,
 }
 
@@ -132,6 +135,7 @@ impl Policy {
             max_deliveries: 10,
             dead_letter_queue: DEAD_LETTER_QUEUE.into(),
             exclusive: false,
+            mediated: None,
             keeping: Keeping::default(),
         }
     }
@@ -220,6 +224,7 @@ impl Config {
             }
             policy.may_create = rule.auto_create.unwrap_or(policy.may_create);
             policy.exclusive = rule.exclusive.unwrap_or(policy.exclusive);
+            policy.mediated = rule.mediated.or(policy.mediated);
             policy.limit(rule.max_bytes, rule.max_deliveries, dead_letter_queue);
             policy.keeping = policy.keeping.retaining(rule.retain_bytes, rule.retain_age);
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Session;
 use super::driver::Deadline;
 use super::owner::Owner;
+use super::relay::Relay;
 use super::state::{Child, ReceiveOptions, State, Verdict, Want};
 use crate::config::Options;
 use crate::error::{ErrorKind, Result};
@@ -13,7 +14,8 @@ use crate::message::{Destination, Message};
 /// Receives from one destination. Closing it hands back all that is not acknowledged.
 pub struct Consumer {
     pub(crate) owner: Owner,
-    index: usize,
+    pub(super) index: usize,
+    pub(super) relay: Relay,
 }
 
 impl Consumer {
@@ -23,15 +25,22 @@ impl Consumer {
         options: &Options,
     ) -> Result<Self> {
         let open = |state: &mut State| state.open_consumer(session.index, destination, options);
-        let (owner, index) = session.owner.open(Child::Consumer, open)?;
-        Ok(Self { owner, index })
+        Self::open_with(Relay::new(session, Some(destination), options)?, open)
     }
 
     /// Starts to delete a durable subscription. Waiting for the owner gives the result.
     pub(crate) fn open_unsubscription(session: &Session, name: &str) -> Result<Self> {
         let open = |state: &mut State| state.open_unsubscription(session.index, name);
-        let (owner, index) = session.owner.open(Child::Consumer, open)?;
-        Ok(Self { owner, index })
+        Self::open_with(Relay::new(session, None, &Options::new())?, open)
+    }
+
+    fn open_with(relay: Relay, open: impl FnOnce(&mut State) -> Result<usize>) -> Result<Self> {
+        let (owner, index) = relay.session.owner.open(Child::Consumer, open)?;
+        Ok(Self {
+            owner,
+            index,
+            relay,
+        })
     }
 
     /// The next message. `None` when `limit` runs out, or at the end of a browse.

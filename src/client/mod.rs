@@ -11,6 +11,7 @@ mod consumer;
 mod driver;
 mod owner;
 mod producer;
+mod relay;
 mod request;
 mod session;
 mod state;
@@ -24,7 +25,8 @@ pub(crate) use owner::Owner;
 pub use producer::Producer;
 pub use request::Request;
 pub use session::{Session, Transaction};
-pub use state::{ConnectionEvent, Receipt, SendOutcome};
 pub(crate) use state::{
-    ReceiveOptions, Report, SendOptions, Verdict, Want, already_settled, will_be_redelivered,
+    BrokerTraits, ReceiveOptions, Report, SendOptions, Verdict, Want, already_settled,
+    will_be_redelivered,
 };
+pub use state::{ConnectionEvent, Receipt, SendOutcome};

@@ -303,6 +303,16 @@ options! {
     /// What an `address://` destination is.
     kind: Kind, [Producer, Consumer];
 
+    /// The destinations, or patterns of them, that a mediation follows in a `forward_path` and that
+    /// a dispatcher replies to, with spaces between them.
+    allow: String, [Client, Session, Consumer];
+    /// The queue for what a mediation or dispatcher cannot handle, in place of the broker's own.
+    dead_letter: String, [Client, Session, Consumer];
+    /// The most messages that a mediation sends and acknowledges together.
+    batch: u32 = "100", [Client, Session, Consumer];
+    /// How often a message may be moved before a mediation takes it to be in a loop.
+    max_hops: u32 = "64", [Client, Session, Consumer];
+
     /// How many sends may be unconfirmed, but always one.
     send_window: u32 = "1000", [Client, Session, Producer];
     /// How many bytes may be unconfirmed, but always one message.
@@ -360,7 +370,7 @@ impl Options {
         self.given().map(|option| option.name)
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.given_names().any(|given| given == name)
     }
 

@@ -63,6 +63,8 @@ pub enum ferry_status {
     FERRY_FORMAT_MISMATCH = 24,
     /// The body is not valid JSON, XML or UTF-8.
     FERRY_UNPARSABLE = 25,
+    /// A dispatcher has no handler for the message's operation.
+    FERRY_UNKNOWN_OPERATION = 26,
 }
 
 impl From<ErrorKind> for ferry_status {
@@ -93,6 +95,7 @@ impl From<ErrorKind> for ferry_status {
             ErrorKind::SchemaNotFound => Self::FERRY_SCHEMA_NOT_FOUND,
             ErrorKind::FormatMismatch => Self::FERRY_FORMAT_MISMATCH,
             ErrorKind::Unparsable => Self::FERRY_UNPARSABLE,
+            ErrorKind::UnknownOperation => Self::FERRY_UNKNOWN_OPERATION,
         }
     }
 }

@@ -6,12 +6,14 @@
 
 pub(crate) mod client;
 pub(crate) mod consumer;
+pub(crate) mod dispatcher;
 pub(crate) mod family;
 pub(crate) mod guard;
 mod handles;
 pub(crate) mod jndi;
 pub(crate) mod lifetime;
 mod logs;
+pub(crate) mod mediation;
 pub(crate) mod message;
 pub(crate) mod objects;
 pub(crate) mod options;

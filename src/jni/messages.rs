@@ -183,7 +183,7 @@ fn put_answers(message: &Message, request: &[u8], out: &mut Vec<u8>) -> Result<(
 
 /// All of a message that is new to Java, as `MessageData.unpack` reads it.
 #[inline(always)]
-fn parcel(
+pub(super) fn parcel(
     env: Env,
     message: &mut Message,
     awaits_settlement: bool,

@@ -33,6 +33,7 @@ macro_rules! natives {
 mod cache;
 mod env;
 mod jndi;
+mod mediation;
 mod messages;
 mod objects;
 mod reconnection;
@@ -47,6 +48,7 @@ const CLASS: &CStr = c"ferrymq/jms/Native";
 unsafe extern "system" fn JNI_OnLoad(vm: *mut JavaVM, _reserved: *mut c_void) -> jint {
     let methods: Vec<JNINativeMethod> = [
         objects::methods(),
+        mediation::methods(),
         messages::methods(),
         reconnection::methods(),
         jndi::methods(),

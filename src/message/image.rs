@@ -122,7 +122,7 @@ structs! {
     }
     State {
         read_only, received, can_be_settled, foreign_user_id, has_nested_properties,
-        internal_discard, body, deadline, receive_timestamp, consumer_id, delivery_id
+        internal_discard, body, keeps_marks, deadline, receive_timestamp, consumer_id, delivery_id
     }
     Rare { attachment, correlation_key, unknown_sections, verbatim, malformed }
     Slots { index, list }

@@ -21,6 +21,7 @@ mod image;
 mod jms;
 mod load;
 mod lookup;
+mod path;
 mod plain;
 mod properties;
 mod qualified;
@@ -55,6 +56,7 @@ pub use fields::Field;
 pub(crate) use jms::{is_plain_jms_id, plain_id};
 pub(crate) use load::{Arrival, Origin};
 pub(crate) use lookup::{Lookup, same_text};
+pub(crate) use path::MAX_HOPS;
 pub(crate) use plain::Plain;
 pub(crate) use properties::in_property;
 pub(crate) use qualified::Identifier;
@@ -125,6 +127,8 @@ struct State {
     has_nested_properties: bool,
     internal_discard: bool,
     body: tree::BodyState,
+    /// A mediation sends it, with the count of its hops and the reason that it is a dead letter.
+    keeps_marks: bool,
     /// When it expires, once a send has started the clock; else 0.
     deadline: i64,
     receive_timestamp: i64,

@@ -22,16 +22,30 @@ pub(crate) struct Given {
 
 /// Why a message is dead-lettered, numbered as its `dead_letter_code`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(
-    dead_code,
-    reason = "the numbers are fixed, whichever of them the bus gives"
-)]
 pub(crate) enum DeadLetterCause {
     Rejected = 1,
     TooManyDeliveries,
     Expired,
     Unroutable,
     MediationFailed,
+}
+
+impl DeadLetterCause {
+    /// The AMQP condition with which a consumer rejects a message for this cause.
+    pub fn condition(self) -> &'static str {
+        match self {
+            Self::Unroutable => "ferrymq:unroutable",
+            Self::MediationFailed => "ferrymq:mediation-failed",
+            _ => "ferrymq:rejected",
+        }
+    }
+
+    /// The cause that a consumer's rejection stands for.
+    pub fn of_condition(condition: &str) -> Self {
+        let mut own = [Self::Unroutable, Self::MediationFailed].into_iter();
+        own.find(|cause| cause.condition() == condition)
+            .unwrap_or(Self::Rejected)
+    }
 }
 
 /// What a dead letter says of its fate.
@@ -122,8 +136,7 @@ impl Sections<'_> {
         tail.map(|tail| tail.slice(self.envelope_end.saturating_sub(head.len())..))
     }
 
-    /// Appends the head of this message as a dead letter, which does not expire, is not delayed
-    /// and has not been delivered. Gives the tail that goes with that head.
+    /// Appends the head of this message as a dead letter, and gives the tail that goes with it.
     pub fn write_dead_letter(
         &self,
         letter: &DeadLetter<'_>,
@@ -131,23 +144,32 @@ impl Sections<'_> {
     ) -> Result<Option<Bytes>> {
         let mut message = Message::new();
         message.fill(self)?;
-        message.given.clear();
-        message.header = Header {
+        message.mark_dead_letter(letter)?;
+        let start = out.len();
+        message.put_as_is(out).inspect_err(|_| out.truncate(start))
+    }
+}
+
+impl Message {
+    /// Makes it a dead letter, which does not expire, is not delayed and has not been delivered.
+    pub(crate) fn mark_dead_letter(&mut self, letter: &DeadLetter<'_>) -> Result<()> {
+        self.readable()?;
+        self.state.keeps_marks = true;
+        self.given.clear();
+        self.header = Header {
             delivery_count: 0,
             ttl: None,
             delivery_time: None,
-            ..message.header
+            ..self.header
         };
-        message.store_expiration(None);
-        message.store(Field::DeadLetterCode, Some((letter.cause as i32).into()))?;
-        message.store(Field::DeadLetterReason, Some(letter.reason.into()))?;
-        message.store(Field::DeadLetterTime, Some(letter.time.into()))?;
-        message.store(Field::DeadLetterOrigin, Some(letter.origin.into()))?;
-        message.store(
+        self.store_expiration(None);
+        self.store(Field::DeadLetterCode, Some((letter.cause as i32).into()))?;
+        self.store(Field::DeadLetterReason, Some(letter.reason.into()))?;
+        self.store(Field::DeadLetterTime, Some(letter.time.into()))?;
+        self.store(Field::DeadLetterOrigin, Some(letter.origin.into()))?;
+        self.store(
             Field::DeadLetterSubscription,
             letter.subscription.map(Datum::from),
-        )?;
-        let start = out.len();
-        message.put_as_is(out).inspect_err(|_| out.truncate(start))
+        )
     }
 }

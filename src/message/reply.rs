@@ -5,14 +5,28 @@ use super::{Destination, Field, Message};
 use crate::error::{Result, error};
 
 impl Message {
-    /// An empty reply to this message: addressed to its `reply_to`, marked `is_reply`, with its
-    /// `correlation_id` or else its `id` as the correlation id, and with what its `reply_*` fields
-    /// ask for. An anonymous producer sends it there.
+    /// An empty reply to this message: addressed along its `reverse_path` to its `reply_to`, marked
+    /// `is_reply`, with its `correlation_id` or else its `id` as the correlation id, and with what
+    /// its `reply_*` fields ask for. An anonymous producer sends it there.
     pub fn reply(&self) -> Result<Self> {
+        self.reply_with(Self::new())
+    }
+
+    /// As [`Self::reply`], with all else that a writable message holds.
+    pub(crate) fn reply_with(&self, mut reply: Self) -> Result<Self> {
+        let path = self.reverse_path()?.unwrap_or_default();
         let no_address = || error!(InvalidArgument, "the message has no reply_to to reply to");
-        let mut reply = Self::new();
-        reply.store_destination(&self.reply_to()?.ok_or_else(no_address)?);
+        let (first, rest) = path.split_first().ok_or_else(no_address)?;
+        if reply.state.received {
+            // They were the earlier message's own.
+            reply.clear_reply_fields()?;
+            for field in [Field::Id, Field::Timestamp, Field::ReplyTo] {
+                reply.clear(field)?;
+            }
+        }
         reply.set(Field::IsReply, true)?;
+        reply.store_destination(first);
+        reply.store_path(rest)?;
         let correlation_id = self.read(Field::CorrelationId)?;
         reply.store(
             Field::CorrelationId,
@@ -31,7 +45,7 @@ impl Message {
         Ok(reply)
     }
 
-    fn store_destination(&mut self, destination: &Destination) {
+    pub(crate) fn store_destination(&mut self, destination: &Destination) {
         self.header.destination_kind = Some(destination.kind());
         self.slots.set(Slot::To, &destination.name().into());
     }

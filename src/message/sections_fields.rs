@@ -145,7 +145,7 @@ impl<'a> Sections<'a> {
 
     /// The value of a field that travels as an annotation.
     #[inline]
-    fn annotated(&self, field: Field) -> Option<Token<'a>> {
+    pub(super) fn annotated(&self, field: Field) -> Option<Token<'a>> {
         self.has_other_annotations
             .then(|| self.annotation(field.info().place.key()?))?
     }
@@ -180,6 +180,16 @@ impl<'a> Sections<'a> {
     #[inline]
     pub fn discriminator(&self) -> Option<&'a str> {
         text(self.annotated(Field::Discriminator)?)
+    }
+
+    /// The same for a reply to it.
+    pub fn reply_discriminator(&self) -> Option<&'a str> {
+        text(self.annotated(Field::ReplyDiscriminator)?)
+    }
+
+    /// Whether it says that it has been dead-lettered.
+    pub fn is_dead_letter(&self) -> bool {
+        self.annotated(Field::DeadLetterCode).is_some()
     }
 
     /// An application property; for a nested one, the token that starts it.

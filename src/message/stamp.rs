@@ -227,10 +227,8 @@ impl Stamper {
             });
         }
         let mut copy = message.clone();
-        for (field, key, _) in Field::mirrored() {
-            if !field.info().writable {
-                copy.annotations.remove(key.as_bytes())?;
-            }
+        if !message.state.keeps_marks {
+            copy.drop_marks()?;
         }
         let stamps = [
             (Field::SenderId, self.options.sender_id.as_deref()),

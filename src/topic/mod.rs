@@ -7,6 +7,9 @@ mod tests;
 use crate::error::{Error, Result, error};
 pub use matcher::Matcher;
 
+/// What the names of all clients' reply topics start with.
+pub const REPLY_TOPICS: &str = "ferrymq/replies/";
+
 const MAX_BYTES: usize = 1024;
 const MAX_LEVELS: usize = 128;
 

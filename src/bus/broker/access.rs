@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::attach::{invalid, is_on_topic};
 use super::envelope::sections_of;
 use super::queue::TEMPORARY_PREFIX;
+use super::routing::is_topic;
 use super::subscription::{SubscriptionName, temporary_root};
 use super::transaction::Route;
 use super::{Broker, PeerId};
@@ -12,7 +13,7 @@ use crate::amqp::{Attach, Condition, Role, TargetOrCoordinator, condition};
 use crate::bus::backlog::Entry;
 use crate::bus::users::{Action, Rights};
 use crate::message::{Destination, Field, Sections};
-use crate::topic::Pattern;
+use crate::topic::{Pattern, REPLY_TOPICS};
 
 /// The rights of one connection.
 pub(super) struct Grant {
@@ -53,6 +54,16 @@ fn check_topics(rights: &Rights, action: Action, address: &str) -> Result<(), Co
     let is_reply = temporary_root(address).is_some() && may_use_temporary(rights, action);
     let is_allowed = is_reply || rights.allow_topics(action, &wanted);
     (is_allowed.then_some(())).ok_or_else(|| refusal(rights, action, "topic", address))
+}
+
+fn check_stop(rights: &Rights, stop: &Destination, below: Option<&str>) -> Result<(), Condition> {
+    match (is_topic(stop), below) {
+        (false, _) => check_queue(rights, Action::Send, stop.name()),
+        (true, None) => check_topics(rights, Action::Send, stop.name()),
+        (true, Some(below)) => {
+            check_topics(rights, Action::Send, &format!("{}/{below}", stop.name()))
+        }
+    }
 }
 
 impl Clearance {
@@ -164,6 +175,62 @@ impl Broker {
             grant.last_topic = Some(topic.clone());
         }
         Ok(())
+    }
+
+    /// Judges every stop of a routing path, though the message may not get to them all at once.
+    pub(super) fn authorize_path(
+        &self,
+        peer: PeerId,
+        path: &[Destination],
+        sections: &Sections,
+    ) -> Result<(), Condition> {
+        let Some(rights) = self.rights_of(peer) else {
+            return Ok(());
+        };
+        (path.iter()).try_for_each(|stop| check_stop(rights, stop, sections.discriminator()))
+    }
+
+    /// Keeps a sender from having whoever replies send where the sender could not.
+    #[inline]
+    pub(super) fn authorize_reply_addresses(
+        &self,
+        peer: PeerId,
+        sections: &Sections,
+    ) -> Result<(), Condition> {
+        let Some(rights) = self.rights_of(peer) else {
+            return Ok(());
+        };
+        // Nobody can reply to an address that cannot be read.
+        let path = (sections.path(Field::ReversePath))
+            .or_else(|_| sections.reply_to().map(Vec::from_iter))
+            .unwrap_or_default();
+        for stop in path.iter().filter(|stop| !self.is_own_inbox(peer, stop)) {
+            check_stop(rights, stop, sections.reply_discriminator()).map_err(|mut refusal| {
+                let cause = refusal.description.get_or_insert_default();
+                cause.push_str(", nor ask for a reply there");
+                refusal
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Whether only this connection can be meant to receive from a destination. A temporary one
+    /// that has gone is harmless: its name is not used again.
+    fn is_own_inbox(&self, peer: PeerId, inbox: &Destination) -> bool {
+        let name = inbox.name();
+        let owner = match temporary_root(name) {
+            Some(root) => self.topics.temporary.get(root).map(|topic| topic.owner),
+            None if inbox.kind().is_topic() => {
+                let may_receive = |rights| check_topics(rights, Action::Receive, name).is_ok();
+                return name.starts_with(REPLY_TOPICS)
+                    && self.rights_of(peer).is_some_and(|it| may_receive(it));
+            }
+            None if name.starts_with(TEMPORARY_PREFIX) => {
+                (self.queue_keys.get(name)).and_then(|key| self.queues[*key].owner)
+            }
+            None => return false,
+        };
+        (owner.and_then(|link| self.links.get(link))).is_none_or(|link| link.peer == peer)
     }
 
     /// `None` where a consumer may see all that its queue holds.

@@ -259,6 +259,7 @@ impl Broker {
                 }
             }
         };
+        self.note_mediation(queue_key, attach);
         let clearance = self.clearance(peer, (!on_topic).then_some(&address));
         let queue = &mut self.queues[queue_key];
         queue.consumers.push(key);

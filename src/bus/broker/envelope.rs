@@ -90,8 +90,8 @@ pub(super) fn rewritten(
 pub(super) fn dead_letter(entry: &Entry, from: &Queue, fate: &Fate, now: Millis) -> Arrival {
     let (cause, reason) = match fate {
         Fate::Expired => (DeadLetterCause::Expired, "it expired".into()),
-        Fate::Rejected(reason) => (
-            DeadLetterCause::Rejected,
+        Fate::Rejected(cause, reason) => (
+            *cause,
             reason
                 .clone()
                 .unwrap_or_else(|| "a consumer rejected it".into()),

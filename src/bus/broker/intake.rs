@@ -8,7 +8,7 @@ use super::link::{Kind, Pace};
 use super::subscription::temporary_root;
 use super::transaction::Route;
 use super::{Broker, PeerId};
-use crate::amqp::{Condition, Delivery, DeliveryState, Outcome, condition};
+use crate::amqp::{Condition, Delivery, DeliveryState, Outcome, OwnedPayload, Payload, condition};
 use crate::bus::tokens::Token;
 use crate::message::{DestinationKind, Reliability, Sections};
 
@@ -137,10 +137,47 @@ impl Broker {
             behind_earlier_send,
             fails_when_full,
         };
+        self.authorize_reply_addresses(peer, sections)?;
         let route = match route {
             Some(route) => route,
             None => self.relay(sections)?,
         };
+        if sections.has_forward_path()
+            && let Some((route, moved)) = self.follow_path(peer, &route, sections)?
+        {
+            return self.take_in_moved(peer, delivery, route, &moved, terms);
+        }
+        self.take_in_at(peer, delivery, route, sections, arrival, terms)
+    }
+
+    #[inline(never)]
+    fn take_in_moved(
+        &mut self,
+        peer: PeerId,
+        delivery: &Delivery,
+        route: Route,
+        moved: &OwnedPayload,
+        mut terms: Terms,
+    ) -> Result<Confirm, Condition> {
+        let (head, tail) = (&moved.head[..], moved.tail.as_ref());
+        let sections = Sections::parse(Payload { head, tail });
+        let sections = sections.map_err(|cause| invalid(cause.message()))?;
+        let arrival = Arrival::new(&sections, matches!(route, Route::Topic(_)), self.now);
+        // The sender's credit is for the first stop, so it cannot be made to wait for this one.
+        terms.fails_when_full = true;
+        self.take_in_at(peer, delivery, route, &sections, arrival, terms)
+    }
+
+    #[inline(always)]
+    fn take_in_at(
+        &mut self,
+        peer: PeerId,
+        delivery: &Delivery,
+        route: Route,
+        sections: &Sections,
+        arrival: Arrival,
+        terms: Terms,
+    ) -> Result<Confirm, Condition> {
         match route {
             Route::Queue(queue) => self.take_in_queue(peer, delivery, queue, arrival, terms),
             Route::Topic(sent_to) => {

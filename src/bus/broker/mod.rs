@@ -22,6 +22,7 @@ mod publish;
 mod queue;
 mod recall;
 mod recovery;
+mod routing;
 mod schedule;
 mod subscribe;
 mod subscription;
@@ -29,7 +30,7 @@ mod subscription;
 mod tests;
 mod transaction;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use slab::Slab;
@@ -71,6 +72,8 @@ pub struct Broker {
     links: Slab<Link>,
     queues: Slab<Queue>,
     queue_keys: HashMap<Arc<str>, usize>,
+    /// The queues that a mediation has received from, where a routing path therefore stops.
+    mediated: HashSet<Arc<str>>,
     topics: Topics,
     logbooks: Logbooks,
     backlog: Backlog,
@@ -106,6 +109,7 @@ impl Broker {
             links: Slab::new(),
             queues: Slab::new(),
             queue_keys: HashMap::new(),
+            mediated: HashSet::new(),
             topics: Topics::default(),
             logbooks: Logbooks::default(),
             backlog: Backlog::new(on_disk),

@@ -5,12 +5,13 @@ use super::link::Held;
 use super::{Broker, PeerId};
 use crate::amqp::{DeliveryState, LinkId, Outcome};
 use crate::bus::backlog::{Candidate, Ticket};
+use crate::message::DeadLetterCause;
 
 /// Why a message leaves its queue undelivered.
 #[derive(Clone)]
 pub(super) enum Fate {
     Expired,
-    Rejected(Option<String>),
+    Rejected(DeadLetterCause, Option<String>),
     Undeliverable { deliveries: u32 },
 }
 
@@ -87,7 +88,9 @@ impl Broker {
                         .clone()
                         .unwrap_or_else(|| error.condition.0.clone())
                 });
-                return self.condemn(ticket, Fate::Rejected(reason));
+                let condition = error.as_ref().map_or("", |error| &error.condition.0);
+                let cause = DeadLetterCause::of_condition(condition);
+                return self.condemn(ticket, Fate::Rejected(cause, reason));
             }
             Outcome::Rejected(_) => true,
             Outcome::Modified {

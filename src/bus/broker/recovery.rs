@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::Broker;
 use super::identity::{IDENTITY, Identity};
+use super::routing::MEDIATED_PREFIX;
 use super::subscription::{SUBSCRIPTION_PREFIX, Subscription};
 use crate::bus::backlog::record;
 use crate::bus::batch::Logs;
@@ -20,6 +21,8 @@ impl Broker {
             } else if name.starts_with(SUBSCRIPTION_PREFIX) {
                 let key = self.add_subscription(Subscription::from_value(&value)?, Some(&name));
                 subscriptions.insert(name, key);
+            } else if let Some(queue) = name.strip_prefix(MEDIATED_PREFIX) {
+                self.mediated.insert(queue.into());
             } else {
                 self.recover_logbook(&name, &value)?;
             }

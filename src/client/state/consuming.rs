@@ -8,7 +8,7 @@ use super::{Child, PATROL_INTERVAL, State};
 use crate::amqp::{Condition, Outcome};
 use crate::config::Acknowledge;
 use crate::error::{Error, Result, error};
-use crate::message::Message;
+use crate::message::{DeadLetterCause, Message};
 
 /// How long a consumer with no prefetch keeps asking after a receive, in case another follows.
 const PULL_LINGER: Duration = Duration::from_millis(150);
@@ -37,6 +37,10 @@ pub enum Verdict<'a> {
     Ack,
     Nack,
     Reject(&'a str),
+    /// It is rejected for this cause.
+    Condemn(DeadLetterCause, &'a str),
+    /// It goes back at once, and no delivery is counted.
+    Release,
     /// Its handler returned, or failed. What follows depends on the mode.
     Handled(bool),
 }
@@ -182,14 +186,24 @@ impl State {
                 consumer.retries.insert((self.now + delay, id));
             }
             (Some(id), Verdict::Reject(reason)) => {
-                let reason = &reason[..reason.floor_char_boundary(256)];
-                let outcome =
-                    Outcome::Rejected(Some(Box::new(Condition::new("ferrymq:rejected", reason))));
+                self.reject(index, id, DeadLetterCause::Rejected, reason)
+            }
+            (Some(id), Verdict::Condemn(cause, reason)) => self.reject(index, id, cause, reason),
+            (Some(id), Verdict::Release) => {
                 self.connection
-                    .settle(consumer.link.id, id, &outcome.into());
+                    .settle(consumer.link.id, id, &Outcome::Released.into());
             }
         }
         Ok(false)
+    }
+
+    fn reject(&mut self, index: usize, id: u32, cause: DeadLetterCause, reason: &str) {
+        // Another broker's frames may be as small as 512 bytes.
+        let limit = if self.broker.is_bus { 1024 } else { 256 };
+        let reason = &reason[..reason.floor_char_boundary(limit)];
+        let outcome = Outcome::Rejected(Some(Box::new(Condition::new(cause.condition(), reason))));
+        self.connection
+            .settle(self.consumers[index].link.id, id, &outcome.into());
     }
 
     /// Warns, once for each consumer, that a message can no longer be settled.

@@ -17,6 +17,7 @@ mod producer;
 mod producing;
 mod profile;
 mod publishing;
+mod relaying;
 mod requests;
 mod session;
 mod subscribing;
@@ -37,6 +38,7 @@ pub use self::consuming::{ReceiveOptions, Verdict, already_settled, will_be_rede
 use self::management::Management;
 use self::producer::ProducerState;
 pub use self::producing::{Receipt, Report, SendOptions, SendOutcome};
+pub use self::relaying::BrokerTraits;
 use self::requests::Requests;
 use self::session::SessionState;
 pub use self::want::{Child, Want};
@@ -121,7 +123,7 @@ impl State {
             temporaries: HashMap::new(),
             has_renamed: false,
             requests: Requests::default(),
-            reply_prefix: format!("ferrymq/replies/{nonce:016x}"),
+            reply_prefix: format!("{}{nonce:016x}", crate::topic::REPLY_TOPICS),
         }
     }
 

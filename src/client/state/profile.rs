@@ -101,6 +101,10 @@ pub struct Profile {
     pub needs_session_per_consumer: bool,
     /// While no acknowledgement comes, it may sit on messages until the link is drained.
     pub needs_prompting: bool,
+    /// The queue that it keeps dead letters in, unless it is set up otherwise.
+    pub dead_letter_queue: Option<&'static str>,
+    /// Patterns for the names of its temporary destinations, where those are not apart from others.
+    pub temporary_names: &'static [&'static str],
     /// It ends a drain that messages have used up a little later, taking the credit of the next.
     pub ends_drains_late: bool,
 }
@@ -130,6 +134,8 @@ const GENERIC: Profile = Profile {
     max_deliveries: None,
     needs_session_per_consumer: false,
     needs_prompting: false,
+    dead_letter_queue: None,
+    temporary_names: &[],
     ends_drains_late: false,
 };
 
@@ -139,6 +145,8 @@ static PROFILES: [Profile; 7] = [
         id: BrokerProfile::Ferrymq,
         name: "the bus",
         product: Some("ferrymq"),
+        dead_letter_queue: Some("DLQ"),
+        temporary_names: &["$temporary.*", "$temporary-topic.*"],
         ..GENERIC
     },
     Profile {
@@ -146,6 +154,8 @@ static PROFILES: [Profile; 7] = [
         name: "Artemis",
         product: Some("artemis"),
         detects_duplicates: true,
+        dead_letter_queue: Some("DLQ"),
+        temporary_names: &["????????-????-????-????-????????????"],
         ends_drains_late: true,
         ..GENERIC
     },
@@ -169,6 +179,8 @@ static PROFILES: [Profile; 7] = [
         subscribing: Subscribing::FromDeclaredQueue,
         virtual_host_prefix: "vhost:",
         releases_unrouted: true,
+        dead_letter_queue: Some("DLQ"),
+        temporary_names: &["amq.dyn-*", "ferrymq.temporary.*"],
         ..GENERIC
     },
     Profile {
@@ -185,6 +197,7 @@ static PROFILES: [Profile; 7] = [
         max_deliveries: Some(10),
         needs_session_per_consumer: true,
         needs_prompting: true,
+        dead_letter_queue: Some("ActiveMQ.DLQ"),
         ..GENERIC
     },
     Profile {

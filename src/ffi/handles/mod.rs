@@ -30,10 +30,12 @@ pub(crate) enum Kind {
     Jndi,
     Request,
     Graph,
+    Dispatcher,
+    Mediation,
 }
 
 impl Kind {
-    const NAMES: [(Self, &str); 13] = [
+    const NAMES: [(Self, &str); 15] = [
         (Self::Message, "message"),
         (Self::Options, "set of options"),
         (Self::Client, "client"),
@@ -47,6 +49,8 @@ impl Kind {
         (Self::Jndi, "JNDI source"),
         (Self::Request, "request"),
         (Self::Graph, "tree"),
+        (Self::Dispatcher, "dispatcher"),
+        (Self::Mediation, "mediation"),
     ];
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! The C ABI for messages.
 
 mod body;
+mod borrowed;
 mod constants;
 mod constructors;
 pub(crate) mod fields;
@@ -20,12 +21,14 @@ mod whole;
 #[cfg(test)]
 pub(crate) use body::ferry_buffer_data;
 pub(crate) use body::{ferry_buffer, new_buffer};
+pub(crate) use borrowed::with_body;
 pub(crate) use packed_in::apply_packed;
 pub(crate) use query::query;
 pub use record::ferry_record;
 pub(crate) use record::{apply_record, fill_record};
 pub(crate) use space::check_fit;
 pub use space::ferry_space;
+pub use value::ferry_value;
 
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;

@@ -52,6 +52,7 @@ def declarations(header: str) -> str:
     types = SCALARS | dict.fromkeys(re.findall(r"typedef enum (\w+)", code), "c.c_int")
     for known, alias in re.findall(r"typedef (\w+) (\w+);", code):
         types[alias] = types[known]
+    types |= dict.fromkeys(re.findall(r"\(\*(\w+)\)\(", code), "c.c_void_p")
 
     def member(declaration: str) -> tuple[str, str]:
         """The name and the ctypes type of a parameter, member or function."""

@@ -7,6 +7,7 @@ from ._library import declare
 FERRY_ABI_VERSION = 0
 FERRY_RECEIVE_FOR_HANDLER = 1
 FERRY_RECEIVE_UNTIL_EMPTY = 2
+FERRY_ANY_BODY = 255
 FERRY_JNDI_OTHER = 0
 FERRY_JNDI_FACTORY = 1
 FERRY_JNDI_QUEUE = 2
@@ -44,12 +45,18 @@ FERRY_UNSUPPORTED_FORMAT = 22
 FERRY_SCHEMA_NOT_FOUND = 23
 FERRY_FORMAT_MISMATCH = 24
 FERRY_UNPARSABLE = 25
+FERRY_UNKNOWN_OPERATION = 26
 FERRY_BODY_NONE = 0
 FERRY_BODY_TEXT = 1
 FERRY_BODY_BYTES = 2
 FERRY_BODY_MAP = 3
 FERRY_BODY_STREAM = 4
 FERRY_BODY_OBJECT = 5
+FERRY_STEP_CONTINUE = 0
+FERRY_STEP_DIVERT = 1
+FERRY_STEP_DROP = 2
+FERRY_STEP_INVALID = 3
+FERRY_STEP_UNAVAILABLE = 4
 FERRY_TYPE_ABSENT = 0
 FERRY_TYPE_ANY = 0
 FERRY_TYPE_BOOL = 1
@@ -147,6 +154,23 @@ class ferry_answered(c.Structure):
     _fields_ = (
         ("message", c.c_uint64),
         ("size", c.c_size_t),
+    )
+
+
+class ferry_step(c.Structure):
+    _fields_ = (
+        ("function", c.c_void_p),
+        ("context", c.c_void_p),
+    )
+
+
+class ferry_mediation_state(c.Structure):
+    _fields_ = (
+        ("forwarded", c.c_uint64),
+        ("dropped", c.c_uint64),
+        ("dead_lettered", c.c_uint64),
+        ("is_transacted", c.c_bool),
+        ("reserved", c.c_uint64 * 2),
     )
 
 
@@ -355,6 +379,75 @@ ferry_consumer_recover = declare(
     c.POINTER(ferry_error),
     may_wait=True,
 )
+ferry_dispatcher_create = declare(
+    "ferry_dispatcher_create",
+    c.c_int,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_dispatcher_on = declare(
+    "ferry_dispatcher_on",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_void_p,
+    c.c_void_p,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_dispatcher_dispatch = declare(
+    "ferry_dispatcher_dispatch",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_dispatcher_run = declare(
+    "ferry_dispatcher_run",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.c_int64,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_dispatcher_add = declare(
+    "ferry_dispatcher_add",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_uint32,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_dispatcher_choose = declare(
+    "ferry_dispatcher_choose",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.POINTER(c.c_size_t),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_dispatcher_refuse = declare(
+    "ferry_dispatcher_refuse",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_dispatcher_reply = declare(
+    "ferry_dispatcher_reply",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
 ferry_jndi_open = declare(
     "ferry_jndi_open",
     c.c_int,
@@ -427,6 +520,61 @@ ferry_is_disposed = declare(
 ferry_live_handles = declare(
     "ferry_live_handles",
     c.c_size_t,
+    may_wait=True,
+)
+ferry_mediation_create = declare(
+    "ferry_mediation_create",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_mediation_run = declare(
+    "ferry_mediation_run",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(ferry_step),
+    c.c_size_t,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_mediation_stop = declare(
+    "ferry_mediation_stop",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_mediation_get_state = declare(
+    "ferry_mediation_get_state",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(ferry_mediation_state),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_mediation_next = declare(
+    "ferry_mediation_next",
+    c.c_int,
+    c.c_uint64,
+    c.c_int64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_mediation_conclude = declare(
+    "ferry_mediation_conclude",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.c_uint32,
+    c.c_char_p,
+    c.POINTER(ferry_error),
     may_wait=True,
 )
 ferry_message_get_body_type = declare(

@@ -99,6 +99,10 @@ class UnparsableError(Error):
     """The body is not valid JSON, XML or UTF-8."""
 
 
+class UnknownOperationError(Error):
+    """A dispatcher has no handler for the message's operation."""
+
+
 BY_STATUS: dict[int, type[Error]] = {
     1: TimeoutError,
     2: DisposedError,
@@ -123,6 +127,7 @@ BY_STATUS: dict[int, type[Error]] = {
     23: SchemaNotFoundError,
     24: FormatMismatchError,
     25: UnparsableError,
+    26: UnknownOperationError,
 }
 
 __all__ = [
@@ -147,6 +152,7 @@ __all__ = [
     "StorageError",
     "TimeoutError",
     "UnauthorizedError",
+    "UnknownOperationError",
     "UnparsableError",
     "UnsupportedError",
     "UnsupportedFormatError",

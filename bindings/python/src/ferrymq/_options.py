@@ -165,6 +165,18 @@ class ClientOptions(TypedDict, total=False):
     The default is 1000."""
     prefetch_bytes: int | str | None
     """How many bytes are fetched ahead, but always one message. The default is 16MiB."""
+    allow: str | None
+    """The destinations, or patterns of them, that a mediation follows in a `forward_path` and
+    that a dispatcher replies to, with spaces between them."""
+    dead_letter: str | None
+    """The queue for what a mediation or dispatcher cannot handle, in place of the broker's
+    own."""
+    batch: int | None
+    """The most messages that a mediation sends and acknowledges together. The default is
+    100."""
+    max_hops: int | None
+    """How often a message may be moved before a mediation takes it to be in a loop. The default
+    is 64."""
     send_window: int | None
     """How many sends may be unconfirmed, but always one. The default is 1000."""
     send_window_bytes: int | str | None
@@ -290,5 +302,17 @@ class ConsumerOptions(TypedDict, total=False):
     which is a `datetime` or seconds since 1970."""
     kind: Kind | None
     """What an `address://` destination is."""
+    allow: str | None
+    """The destinations, or patterns of them, that a mediation follows in a `forward_path` and
+    that a dispatcher replies to, with spaces between them."""
+    dead_letter: str | None
+    """The queue for what a mediation or dispatcher cannot handle, in place of the broker's
+    own."""
+    batch: int | None
+    """The most messages that a mediation sends and acknowledges together. The default is
+    100."""
+    max_hops: int | None
+    """How often a message may be moved before a mediation takes it to be in a loop. The default
+    is 64."""
     native: Mapping[str, str] | None
     """Properties that reach the broker as they are."""

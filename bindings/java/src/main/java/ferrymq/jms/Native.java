@@ -215,6 +215,69 @@ final class Native {
   static native byte[] buildReply(long key, byte[] image, byte[] log, int logLength)
       throws JMSException;
 
+  static native long createDispatcher() throws JMSException;
+
+  /** Operations are numbered from 0, in the order that they are added. */
+  static native void addOperation(long dispatcher, byte[] name, int bodyType) throws JMSException;
+
+  static native int chooseOperation(
+      long dispatcher, long key, byte[] image, byte[] log, int logLength) throws JMSException;
+
+  /** Dead-letters a received message, and returns whether that has still to be settled. */
+  static native boolean refuse(
+      long consumer,
+      boolean isUnsettled,
+      long key,
+      byte[] image,
+      byte[] content,
+      int start,
+      int length,
+      byte[] reason)
+      throws JMSException;
+
+  /** Replies to a received message, and returns whether that has still to be settled. */
+  static native boolean reply(
+      long consumer,
+      boolean isUnsettled,
+      long requestKey,
+      byte[] requestImage,
+      byte[] requestContent,
+      int requestStart,
+      int requestLength,
+      long key,
+      byte[] image,
+      byte[] log,
+      int logLength,
+      byte[] content,
+      int start,
+      int length)
+      throws JMSException;
+
+  static native long createMediation(long source, byte[] from, long target, byte[] to, long options)
+      throws JMSException;
+
+  /** Gives a parcel for {@link MessageData#unpack}, or no bytes once the mediation has ended. */
+  static native byte[] nextToMediate(long mediation, long timeout, long key) throws JMSException;
+
+  /** The outcome and its text are those of {@code ferry_mediation_conclude}. */
+  static native void conclude(
+      long mediation,
+      int outcome,
+      byte[] text,
+      long key,
+      byte[] image,
+      byte[] log,
+      int logLength,
+      byte[] content,
+      int start,
+      int length)
+      throws JMSException;
+
+  static native void stopMediation(long mediation) throws JMSException;
+
+  /** The three totals, and whether it is transacted. */
+  static native byte[] mediationState(long mediation) throws JMSException;
+
   /** Returns whether the message has still to be settled. */
   static native boolean settle(
       long consumer, long key, byte[] image, boolean isUnsettled, int verdict, byte[] reason)
