@@ -42,6 +42,11 @@
 #define FERRY_RECEIVE_UNTIL_EMPTY 2
 
 /**
+ * How many counters there are.
+ */
+#define FERRY_COUNTERS 22
+
+/**
  * For `ferry_dispatcher_add`: the operation takes a body of any type.
  */
 #define FERRY_ANY_BODY 255
@@ -480,6 +485,18 @@ typedef ferry_handle ferry_jndi;
 typedef ferry_handle ferry_buffer;
 
 /**
+ * Notices from any number of clients, for a runtime that has its own poller. The pattern is to
+ * make a call with a `timeout_ms` of 0, and after `FERRY_TIMEOUT` to `ferry_watch`, wait for the
+ * token and call again.
+ */
+typedef ferry_handle ferry_queue;
+
+/**
+ * How much is logged: 0 for nothing, or one of the `FERRY_LOG_*` constants.
+ */
+typedef uint32_t ferry_log_level;
+
+/**
  * Moves messages from one destination to others, by way of handlers. Disposing it finishes the
  * messages that they are done with, and hands back the rest.
  */
@@ -540,6 +557,16 @@ typedef struct ferry_mediation_state {
  * A copy of a body as a tree. Changes reach a message by `ferry_message_set_graph`.
  */
 typedef ferry_handle ferry_graph;
+
+/**
+ * A counter: one of the `FERRY_COUNTER_*` constants.
+ */
+typedef uint32_t ferry_counter;
+
+/**
+ * What a span covers: one of the `FERRY_SPAN_*` constants.
+ */
+typedef uint32_t ferry_span;
 
 /**
  * Sends to one destination, in the order of the calls. No send changes or consumes its message.
@@ -675,13 +702,6 @@ typedef ferry_handle ferry_temporary;
 typedef uint32_t ferry_event;
 
 /**
- * Notices from any number of clients, for a runtime that has its own poller. The pattern is to
- * make a call with a `timeout_ms` of 0, and after `FERRY_TIMEOUT` to `ferry_watch`, wait for the
- * token and call again.
- */
-typedef ferry_handle ferry_queue;
-
-/**
  * An entry of a completion queue.
  */
 typedef struct ferry_notice {
@@ -690,14 +710,153 @@ typedef struct ferry_notice {
    */
   uint64_t token;
   /**
-   * 0 for a watch. For a log record, 1 is error, 2 warning, 3 information, 4 debug and 5 trace.
+   * 0 for a watch. For a log record, one of the `FERRY_LOG_*` constants.
    */
-  uint32_t level;
+  ferry_log_level level;
   /**
-   * The text of a log record, in UTF-8 that ends with NUL.
+   * The text of a log record: one line of UTF-8 that ends with NUL.
    */
-  char text[500];
+  char text[1012];
 } ferry_notice;
+
+/**
+ * Messages that a send has taken. Each is then confirmed, failed or unconfirmed.
+ */
+#define FERRY_COUNTER_SENT 0
+
+/**
+ * Their size, encoded.
+ */
+#define FERRY_COUNTER_SENT_BYTES 1
+
+/**
+ * Sends that the broker accepted, or that were direct and have gone out. Those of a transaction
+ * count before it ends.
+ */
+#define FERRY_COUNTER_CONFIRMED 2
+
+/**
+ * Sends that were refused, timed out, were given up or ended in doubt.
+ */
+#define FERRY_COUNTER_FAILED 3
+
+/**
+ * Sends that had gone out unconfirmed when their connection or link was lost, and so were lined up
+ * to go again.
+ */
+#define FERRY_COUNTER_RESENT 4
+
+/**
+ * Sends that await credit or the broker's answer.
+ */
+#define FERRY_COUNTER_UNCONFIRMED 5
+
+/**
+ * Messages that have left the prefetch. Unless it was browsed, each is then acknowledged, nacked,
+ * rejected, returned, expired or unacknowledged.
+ */
+#define FERRY_COUNTER_RECEIVED 6
+
+/**
+ * Their size, encoded.
+ */
+#define FERRY_COUNTER_RECEIVED_BYTES 7
+
+/**
+ * Received messages that had been delivered before.
+ */
+#define FERRY_COUNTER_REDELIVERED 8
+
+/**
+ * Messages that the application, the mode or a commit acknowledged, or that needed no
+ * acknowledgement.
+ */
+#define FERRY_COUNTER_ACKNOWLEDGED 9
+
+/**
+ * Messages handed back for a retry, by a nack or a failed handler.
+ */
+#define FERRY_COUNTER_NACKED 10
+
+/**
+ * Messages that the application sent to the dead-letter queue.
+ */
+#define FERRY_COUNTER_REJECTED 11
+
+/**
+ * Messages left unacknowledged by a rollback, a recover, a close or a lost connection.
+ */
+#define FERRY_COUNTER_RETURNED 12
+
+/**
+ * Messages that expired in the prefetch, and that the application never saw.
+ */
+#define FERRY_COUNTER_EXPIRED 13
+
+/**
+ * Messages that the application, or an open transaction, has yet to settle.
+ */
+#define FERRY_COUNTER_UNACKNOWLEDGED 14
+
+/**
+ * Messages that have arrived and wait for a receive.
+ */
+#define FERRY_COUNTER_PREFETCHED 15
+
+/**
+ * Direct messages that were dropped from a full `direct_buffer`, before being received.
+ */
+#define FERRY_COUNTER_DISCARDED 16
+
+/**
+ * 1 while the connection is open, and else 0.
+ */
+#define FERRY_COUNTER_CONNECTED 17
+
+/**
+ * How often the connection was lost.
+ */
+#define FERRY_COUNTER_INTERRUPTIONS 18
+
+/**
+ * How often it was made again.
+ */
+#define FERRY_COUNTER_RECONNECTS 19
+
+/**
+ * Transactions that committed. An empty one does not count.
+ */
+#define FERRY_COUNTER_COMMITS 20
+
+/**
+ * Transactions that rolled back, or whose commit ended in doubt.
+ */
+#define FERRY_COUNTER_ROLLBACKS 21
+
+/**
+ * The bus cannot go on storing messages.
+ */
+#define FERRY_LOG_ERROR 1
+
+/**
+ * Something was lost, dropped or ignored, and no call reports it.
+ */
+#define FERRY_LOG_WARNING 2
+
+/**
+ * Recoveries, and messages that will be delivered again.
+ */
+#define FERRY_LOG_INFO 3
+
+/**
+ * Each connection, attempt, link and dead letter.
+ */
+#define FERRY_LOG_DEBUG 4
+
+/**
+ * Each AMQP frame, without messages' content and with secrets masked.
+ */
+#define FERRY_LOG_TRACE 5
 
 /**
  * On to the next handler. With a text, the message then goes to that destination.
@@ -1212,6 +1371,21 @@ typedef struct ferry_notice {
 #define FERRY_TYPE_AMQP 22
 
 /**
+ * A producer sends the message.
+ */
+#define FERRY_SPAN_SEND 1
+
+/**
+ * A receive has given the message to its caller.
+ */
+#define FERRY_SPAN_RECEIVE 2
+
+/**
+ * A handler works on the message.
+ */
+#define FERRY_SPAN_PROCESS 3
+
+/**
  * `ferry_wait` would not block; nor, for a request, `ferry_request_reply`.
  */
 #define FERRY_EVENT_READY 1
@@ -1543,6 +1717,15 @@ bool ferry_is_disposed(ferry_handle h);
  * How many handles have not been freed. It is slow, and meant for tests that look for leaks.
  */
 size_t ferry_live_handles(void);
+
+/**
+ * Sends the library's log records, up to `level`, to this queue and no other. Call it again to
+ * change the level. Without it, or once the queue is disposed, no record is made. A queue holds
+ * 4,096 unread records, and 1,024 more that are warnings or errors; a warning counts the rest.
+ */
+enum ferry_status ferry_queue_forward_logs(ferry_queue queue,
+                                           ferry_log_level level,
+                                           struct ferry_error *err);
 
 /**
  * Makes a mediation of what `source` receives from `from`, which the caller owns. `target` sends
@@ -2284,6 +2467,56 @@ enum ferry_status ferry_message_decode(const void *data,
                                        struct ferry_error *err);
 
 /**
+ * Copies out the first `cap` counters of a client, producer or consumer, all from one moment.
+ * Index them with the `FERRY_COUNTER_*` constants. Those that the handle lacks are 0.
+ */
+enum ferry_status ferry_counters(ferry_handle h,
+                                 uint64_t *out,
+                                 size_t cap,
+                                 struct ferry_error *err);
+
+/**
+ * A counter's name, such as `sent_bytes`, which is never freed; NULL past the last.
+ */
+const char *ferry_counter_name(ferry_counter counter);
+
+/**
+ * Replaces a message's trace context by a W3C `traceparent` and `tracestate`, where both
+ * OpenTelemetry's JMS instrumentation and Qpid JMS find them. NULL leaves either out.
+ */
+enum ferry_status ferry_message_set_trace_context(ferry_message m,
+                                                  const char *traceparent,
+                                                  const char *tracestate,
+                                                  struct ferry_error *err);
+
+/**
+ * Copies out, with a final NUL, the entry of a message's trace context that has this name, such
+ * as `traceparent`; or empty text if there is none.
+ */
+enum ferry_status ferry_message_trace_context(ferry_message m,
+                                              const char *name,
+                                              char *buf,
+                                              size_t cap,
+                                              struct ferry_error *err);
+
+/**
+ * For a tracer: describes, by OpenTelemetry's messaging conventions, the span in which the
+ * producer or consumer `h` deals with `m`. The caller owns the result, whose body is a map of:
+ *
+ * - `name`;
+ * - `kind`: `producer`, `consumer` or `client`. Only a `producer` span puts its context in the
+ *   message. A send is a `client` span if the application has set a context itself;
+ * - `attributes`, a map;
+ * - `message_attributes`, a map of those that a batch's span puts on its links instead;
+ * - `context`, a map of the message's trace context.
+ */
+enum ferry_status ferry_span_describe(ferry_handle h,
+                                      ferry_span span,
+                                      ferry_message m,
+                                      ferry_message *out,
+                                      struct ferry_error *err);
+
+/**
  * Makes options, which the caller owns, from `name=value,name=value`; NULL or "" gives none. A
  * value that holds a comma goes in double quotes.
  */
@@ -2665,14 +2898,6 @@ enum ferry_status ferry_queue_take(ferry_queue queue,
                                    size_t cap,
                                    size_t *count,
                                    struct ferry_error *err);
-
-/**
- * Sends the library's log records, up to the `level` of a `ferry_notice`, to this queue and no
- * other; 0 sends none. Without it they go nowhere. Past 1,024 unread records, new ones are dropped.
- */
-enum ferry_status ferry_queue_forward_logs(ferry_queue queue,
-                                           uint32_t level,
-                                           struct ferry_error *err);
 
 #ifdef __cplusplus
 }  // extern "C"

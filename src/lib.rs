@@ -7,6 +7,7 @@ pub mod config;
 mod error;
 pub mod ffi;
 mod jni;
+pub mod logs;
 pub mod mediation;
 pub mod message;
 mod net;
@@ -15,8 +16,8 @@ mod topic;
 
 pub use amqp::Value;
 pub use client::{
-    Client, ConnectionEvent, Consumer, Producer, Receipt, Request, SendOutcome, Session, Temporary,
-    Transaction,
+    Client, ConnectionEvent, Consumer, Counter, CounterInfo, Counters, Producer, Receipt, Request,
+    SendOutcome, Session, Temporary, Transaction,
 };
 pub use config::Options;
 pub use error::{Error, ErrorKind, Result};

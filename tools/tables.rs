@@ -10,6 +10,7 @@ fn main() -> ferrymq::Result<()> {
         .map(|f| field(*f))
         .collect::<Result<_, _>>()?;
     let tables = json!({
+        "counters": ferrymq::Counter::ALL.iter().map(counter).collect::<Vec<_>>(),
         "fields": fields,
         "options": OPTIONS.iter().map(option).collect::<Vec<_>>(),
         "qualified_names": qualified_names(),
@@ -47,6 +48,11 @@ fn field(field: Field) -> ferrymq::Result<Value> {
         "place": place,
         "wire": wire,
     }))
+}
+
+fn counter(counter: &ferrymq::Counter) -> Value {
+    let info = counter.info();
+    json!({"name": info.name, "scope": info.scope.name(), "is_gauge": info.is_gauge, "doc": info.doc})
 }
 
 fn option(option: &OptionInfo) -> Value {

@@ -19,13 +19,13 @@ type Consumer struct{ *object }
 
 // Receive waits for the next message. If the context ends first, no message is taken.
 func (c *Consumer) Receive(ctx context.Context) (InboundMessage, error) {
-	return c.receive(ctx, C.ferry_receive_options{})
+	return c.pull(ctx, C.ferry_receive_options{})
 }
 
 // ReceiveIfAny asks the broker when nothing is prefetched, and gives [ErrEmpty] if it has nothing
 // either.
 func (c *Consumer) ReceiveIfAny(ctx context.Context) (InboundMessage, error) {
-	return c.receive(ctx, C.ferry_receive_options{flags: C.FERRY_RECEIVE_UNTIL_EMPTY})
+	return c.pull(ctx, C.ferry_receive_options{flags: C.FERRY_RECEIVE_UNTIL_EMPTY})
 }
 
 // ReceiveBatch waits for one message, and takes up to limit of those that have arrived by then.
@@ -64,6 +64,7 @@ func (c *Consumer) receiveBatch(ctx context.Context, limit int, options C.ferry_
 	if limit < 1 {
 		return nil, errorf(ErrInvalidArgument, "the limit of a batch must be at least 1, not %d", limit)
 	}
+	start := c.receiveStart()
 	first, err := c.receive(ctx, options)
 	if err != nil {
 		return nil, err
@@ -75,6 +76,7 @@ func (c *Consumer) receiveBatch(ctx context.Context, limit int, options C.ferry_
 	for len(batch) < limit && c.try(next) == C.FERRY_OK {
 		batch = append(batch, newInbound(c.object, &r))
 	}
+	c.traceReceive(ctx, start, batch...)
 	return batch, nil
 }
 

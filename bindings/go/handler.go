@@ -25,6 +25,7 @@ func (c *Consumer) Handle(ctx context.Context, concurrency int, handler Handler)
 	case c.IsDisposed():
 		return errorf(ErrDisposed, "the consumer has been closed")
 	}
+	handler = c.traced(handler)
 	receiving, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var (

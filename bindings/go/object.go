@@ -7,6 +7,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,6 +31,7 @@ type family struct {
 	closers chan struct{}
 	// The only strong reference to the token provider, if there is one.
 	tokens *TokenProvider
+	tracer atomic.Pointer[Tracer]
 }
 
 // object is a client, or something that a client made.

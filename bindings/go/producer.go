@@ -46,6 +46,10 @@ type Outcome struct {
 // Send returns once the broker has accepted the message. If the context ends first, the message is
 // not sent, unless the error is also [ErrInDoubt].
 func (p *Producer) Send(ctx context.Context, message Message) (Receipt, error) {
+	return traceSend(ctx, p, message, func(m Message) (Receipt, error) { return p.send(ctx, m) })
+}
+
+func (p *Producer) send(ctx context.Context, message Message) (Receipt, error) {
 	receipt, err := p.post(ctx, message, C.ferry_send_options{flags: C.FERRY_SEND_CONFIRMED})
 	if err != nil {
 		return Receipt{}, err
@@ -65,7 +69,14 @@ func (p *Producer) Send(ctx context.Context, message Message) (Receipt, error) {
 // SendNoWait waits only for room in the window of unconfirmed sends. The next Flush or Close reports
 // a failure; with [WithReportOutcomes], NextOutcome does.
 func (p *Producer) SendNoWait(ctx context.Context, message Message) (Receipt, error) {
-	return p.post(ctx, message, C.ferry_send_options{})
+	return p.pipeline(ctx, message, C.ferry_send_options{})
+}
+
+func (p *Producer) pipeline(ctx context.Context, message Message, options C.ferry_send_options) (Receipt, error) {
+	if p.family.tracer.Load() == nil {
+		return p.post(ctx, message, options)
+	}
+	return traceSend(ctx, p, message, func(m Message) (Receipt, error) { return p.post(ctx, m, options) })
 }
 
 func (p *Producer) post(ctx context.Context, message Message, options C.ferry_send_options) (Receipt, error) {

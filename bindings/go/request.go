@@ -9,6 +9,10 @@ import "context"
 // one in flight. If the context ends first, the request may still be acted on, and its reply is
 // dropped.
 func (p *Producer) Request(ctx context.Context, message Message) (InboundMessage, error) {
+	return traceSend(ctx, p, message, func(m Message) (InboundMessage, error) { return p.request(ctx, m) })
+}
+
+func (p *Producer) request(ctx context.Context, message Message) (InboundMessage, error) {
 	if message == nil {
 		return nil, errNilMessage
 	}

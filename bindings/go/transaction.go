@@ -81,7 +81,7 @@ func (tx *Transaction) Send(ctx context.Context, producer *Producer, message Mes
 	if err := tx.admit(producer.object); err != nil {
 		return Receipt{}, err
 	}
-	return producer.post(ctx, message, C.ferry_send_options{transaction: tx.session.handle})
+	return producer.pipeline(ctx, message, C.ferry_send_options{transaction: tx.session.handle})
 }
 
 // Receive receives as part of the transaction, whose commit acknowledges the message. While another
@@ -90,7 +90,7 @@ func (tx *Transaction) Receive(ctx context.Context, consumer *Consumer) (Inbound
 	if err := tx.admit(consumer.object); err != nil {
 		return nil, err
 	}
-	return consumer.receive(ctx, C.ferry_receive_options{transaction: tx.session.handle})
+	return consumer.pull(ctx, C.ferry_receive_options{transaction: tx.session.handle})
 }
 
 // ReceiveBatch is [Consumer.ReceiveBatch] as part of the transaction.

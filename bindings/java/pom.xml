@@ -20,6 +20,7 @@
     <ferrymq.root>${project.basedir}/../..</ferrymq.root>
     <ferrymq.build>${ferrymq.root}/build</ferrymq.build>
     <ferrymq.platform>linux-${os.arch}</ferrymq.platform>
+    <opentelemetry.version>1.68.0</opentelemetry.version>
     <excludedGroups>interop</excludedGroups>
   </properties>
 
@@ -28,6 +29,20 @@
       <groupId>jakarta.jms</groupId>
       <artifactId>jakarta.jms-api</artifactId>
       <version>3.1.0</version>
+    </dependency>
+    <!-- Only OpenTelemetryTracing uses it. -->
+    <dependency>
+      <groupId>io.opentelemetry</groupId>
+      <artifactId>opentelemetry-api</artifactId>
+      <version>${opentelemetry.version}</version>
+      <scope>provided</scope>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>io.opentelemetry</groupId>
+      <artifactId>opentelemetry-sdk-testing</artifactId>
+      <version>${opentelemetry.version}</version>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>

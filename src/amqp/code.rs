@@ -53,6 +53,14 @@ macro_rules! descriptors {
                 _ => None,
             }
         }
+
+        /// The spelt-out form of a numeric descriptor.
+        pub fn name_of_descriptor(code: u64) -> Option<&'static str> {
+            match code {
+                $($constant => str::from_utf8($name).ok(),)+
+                _ => None,
+            }
+        }
     };
 }
 

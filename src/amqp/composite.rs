@@ -112,6 +112,8 @@ macro_rules! composite {
         }
 
         impl $name {
+            pub(super) const FIELDS: &[&str] = &[$(stringify!($field)),*];
+
             /// Decodes what follows the descriptor.
             #[inline(always)]
             pub(super) fn read_fields(reader: &mut $crate::amqp::Reader) -> $crate::Result<Self> {

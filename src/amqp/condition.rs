@@ -60,9 +60,11 @@ impl Condition {
             STORAGE_ERROR => ErrorKind::Storage,
             _ => otherwise,
         };
-        match &self.description {
-            Some(description) => Error::new(kind, format!("{description} ({condition})")),
-            None => Error::new(kind, condition),
-        }
+        let text = match &self.description {
+            Some(description) => &format!("{description} ({condition})"),
+            None => condition,
+        };
+        // Applications log errors, and a peer's words must not forge a line there.
+        Error::new(kind, crate::logs::one_line(text))
     }
 }

@@ -15,6 +15,7 @@ mod payload;
 mod reader;
 mod sasl;
 mod terminus;
+mod trace;
 mod value;
 mod wire;
 mod writer;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::outbox::{AMQP_FRAME, FRAME_HEADER, SASL_FRAME};
 use super::sasl::{Accounts, Applicant, Authenticator, Gate, Judge, Login, PasswordCheck};
-use super::{ByteQueue, Performative, Reader};
+use super::{ByteQueue, Performative, Reader, trace};
 use crate::error::{Error, Result, error};
 
 /// The largest frame that we take from a socket.
@@ -194,6 +194,7 @@ impl Wire {
             return Ok(None);
         };
         let body = &self.buffer[body];
+        trace::sasl_frame(trace::RECEIVED, body);
         let is_logged_in = match &mut self.side {
             Side::Client(applicant) => applicant.step(body, out)?,
             Side::Server(gate) => gate.step(body, out)?,

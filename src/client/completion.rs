@@ -12,7 +12,11 @@ use crate::error::{Result, error};
 use crate::net::{Bell, fork_epoch};
 
 /// Log records past this many are dropped until the application has taken some.
-const MAX_UNREAD_RECORDS: usize = 1024;
+const MAX_UNREAD_RECORDS: usize = 4096;
+/// Further room, so that a flood of traced frames does not crowd out warnings and errors.
+const ROOM_FOR_WARNINGS: usize = 1024;
+/// A longer record is cut to this many bytes.
+const MAX_RECORD: usize = 1000;
 
 /// What a [`CompletionQueue`] holds.
 #[derive(Debug, PartialEq)]
@@ -27,7 +31,39 @@ pub enum Notice {
 struct Contents {
     notices: VecDeque<Notice>,
     records: usize,
+    /// How many records have been dropped since the reader was last told.
+    dropped: u64,
     is_closed: bool,
+}
+
+impl Contents {
+    /// Counts a record in and bounds its size, if there is room for it.
+    fn admit(&mut self, level: Level, text: &mut String) -> bool {
+        let more = if level <= Level::WARN {
+            ROOM_FOR_WARNINGS
+        } else {
+            0
+        };
+        if self.records >= MAX_UNREAD_RECORDS + more {
+            self.dropped += 1;
+            return false;
+        }
+        if text.len() > MAX_RECORD {
+            *text = format!("{}...", &text[..text.floor_char_boundary(MAX_RECORD)]);
+        }
+        self.records += 1;
+        true
+    }
+
+    /// Tells of the dropped records once half of the room is free, and so not after every take.
+    fn report_dropped(&mut self) {
+        if self.dropped > 0 && self.records <= MAX_UNREAD_RECORDS / 2 {
+            let count = std::mem::take(&mut self.dropped);
+            let text = format!("{count} log records were dropped, as they were not read in time");
+            self.notices.push_back(Notice::Log(Level::WARN, text));
+            self.records += 1;
+        }
+    }
 }
 
 struct Shared {
@@ -62,13 +98,16 @@ impl CompletionQueue {
     }
 
     /// Adds a notice, unless the queue is closed.
-    pub fn post(&self, notice: Notice) -> Result<()> {
+    pub fn post(&self, mut notice: Notice) -> Result<()> {
         let mut contents = self.contents()?;
-        let is_record = matches!(notice, Notice::Log(..));
-        if contents.is_closed || is_record && contents.records == MAX_UNREAD_RECORDS {
+        let is_admitted = match &mut notice {
+            _ if contents.is_closed => false,
+            Notice::Log(level, text) => contents.admit(*level, text),
+            Notice::Ready(_) => true,
+        };
+        if !is_admitted {
             return Ok(());
         }
-        contents.records += usize::from(is_record);
         contents.notices.push_back(notice);
         if contents.notices.len() == 1 {
             self.0.bell.ring();
@@ -94,6 +133,7 @@ impl CompletionQueue {
             .iter()
             .filter(|n| matches!(n, Notice::Log(..)))
             .count();
+        contents.report_dropped();
         if count > 0 && contents.notices.is_empty() {
             self.0.bell.silence();
         }
@@ -113,6 +153,12 @@ impl CompletionQueue {
     }
 }
 
+impl PartialEq for CompletionQueue {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl AsFd for CompletionQueue {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.bell.as_fd()
@@ -120,7 +166,7 @@ impl AsFd for CompletionQueue {
 }
 
 /// A token, and the queue to post it to.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Completion {
     pub queue: CompletionQueue,
     pub token: u64,
@@ -130,11 +176,5 @@ impl Completion {
     pub fn post(&self) {
         // A queue that was inherited through a fork has nobody to tell.
         let _ = self.queue.post(Notice::Ready(self.token));
-    }
-}
-
-impl PartialEq for Completion {
-    fn eq(&self, other: &Self) -> bool {
-        self.token == other.token && Arc::ptr_eq(&self.queue.0, &other.queue.0)
     }
 }

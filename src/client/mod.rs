@@ -8,6 +8,7 @@ mod manual {}
 mod completion;
 mod connection;
 mod consumer;
+mod counters;
 mod driver;
 mod owner;
 mod producer;
@@ -20,13 +21,14 @@ mod transport;
 pub(crate) use completion::{Completion, CompletionQueue, Notice};
 pub use connection::{Client, Temporary};
 pub use consumer::Consumer;
+pub use counters::{Counter, CounterInfo, Counters};
 pub(crate) use driver::Deadline;
 pub(crate) use owner::Owner;
 pub use producer::Producer;
 pub use request::Request;
 pub use session::{Session, Transaction};
 pub(crate) use state::{
-    BrokerTraits, ReceiveOptions, Report, SendOptions, Verdict, Want, already_settled,
+    BrokerTraits, Operation, ReceiveOptions, Report, SendOptions, Verdict, Want, already_settled,
     will_be_redelivered,
 };
 pub use state::{ConnectionEvent, Receipt, SendOutcome};

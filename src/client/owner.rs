@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Counters;
 use super::completion::Completion;
 use super::driver::{Deadline, Driver};
-use super::state::{Child, State, Want};
+use super::state::{Child, Operation, State, Want};
+use crate::amqp::Value;
 use crate::config::Names;
 use crate::error::{ErrorKind, Result, error};
+use crate::message::Message;
 
 pub struct Owner {
     pub(super) driver: Arc<Driver>,
@@ -70,6 +73,14 @@ impl Owner {
         met.ok_or_else(|| error!(Timeout, "the time limit ran out"))
     }
 
+    pub fn counters(&self) -> Result<Counters> {
+        self.driver.inspect(|state| state.counters(self.child))
+    }
+
+    pub fn describe_span(&self, operation: Operation, message: &Message) -> Result<Value> {
+        (self.driver).inspect(|state| state.describe_span(self.child, operation, message))
+    }
+
     pub fn is_inherited(&self) -> bool {
         self.driver.is_inherited()
     }
@@ -127,7 +138,7 @@ impl Drop for Owner {
         if let Err(cause) = self.close(None)
             && cause.kind() != ErrorKind::Disposed
         {
-            tracing::warn!("{cause}");
+            tracing::warn!("while disposing: {cause}");
         }
         if let Some(child) = self.child {
             self.driver.release(child);

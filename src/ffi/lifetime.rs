@@ -47,7 +47,7 @@ pub extern "C" fn ferry_close(
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_dispose(h: ferry_handle) {
     if let Err(cause) = contain(|| close(h, None)) {
-        tracing::warn!("{cause}");
+        tracing::warn!("while disposing: {cause}");
     }
 }
 
@@ -72,7 +72,7 @@ pub extern "C" fn ferry_dispose_later(h: ferry_handle) {
                 .send(h)
                 .map_err(system_error)
         };
-        contain(queue).unwrap_or_else(|cause| tracing::warn!("{cause}"));
+        contain(queue).unwrap_or_else(|cause| tracing::warn!("cannot dispose: {cause}"));
     }
 }
 

@@ -1,62 +1,122 @@
 //! Passing the library's `tracing` records to a completion queue.
 
-use std::fmt::{Debug, Write};
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use parking_lot::Mutex;
-use tracing::field::Field;
+use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
+use tracing::subscriber::Interest;
 use tracing::{Event, Level, Metadata, Subscriber};
 
+use super::guard::{ferry_error, ferry_status, guard};
+use super::objects::with_object;
+use super::waiting::ferry_queue;
 use crate::client::{CompletionQueue, Notice};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::net::PerProcess;
 
-/// Where records go, and the highest level's number.
-static SINK: PerProcess<Mutex<Option<(CompletionQueue, u32)>>> = PerProcess::new();
+/// How much is logged: 0 for nothing, or one of the `FERRY_LOG_*` constants.
+pub type ferry_log_level = u32;
 
-fn sink() -> Result<&'static Mutex<Option<(CompletionQueue, u32)>>> {
+/// The bus cannot go on storing messages.
+pub const FERRY_LOG_ERROR: ferry_log_level = 1;
+/// Something was lost, dropped or ignored, and no call reports it.
+pub const FERRY_LOG_WARNING: ferry_log_level = 2;
+/// Recoveries, and messages that will be delivered again.
+pub const FERRY_LOG_INFO: ferry_log_level = 3;
+/// Each connection, attempt, link and dead letter.
+pub const FERRY_LOG_DEBUG: ferry_log_level = 4;
+/// Each AMQP frame, without messages' content and with secrets masked.
+pub const FERRY_LOG_TRACE: ferry_log_level = 5;
+
+const LEVELS: [(ferry_log_level, Level); 5] = [
+    (FERRY_LOG_ERROR, Level::ERROR),
+    (FERRY_LOG_WARNING, Level::WARN),
+    (FERRY_LOG_INFO, Level::INFO),
+    (FERRY_LOG_DEBUG, Level::DEBUG),
+    (FERRY_LOG_TRACE, Level::TRACE),
+];
+
+static SINK: PerProcess<Mutex<Option<CompletionQueue>>> = PerProcess::new();
+static HIGHEST: AtomicU32 = AtomicU32::new(0);
+static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
+
+fn sink() -> Result<&'static Mutex<Option<CompletionQueue>>> {
     SINK.get_or_try_init(|| Ok(Mutex::new(None)))
 }
 
-pub(super) fn number_of(level: Level) -> u32 {
-    let levels = [
-        Level::ERROR,
-        Level::WARN,
-        Level::INFO,
-        Level::DEBUG,
-        Level::TRACE,
-    ];
-    levels.iter().filter(|other| **other <= level).count() as u32
+pub(super) fn number_of(level: Level) -> ferry_log_level {
+    LEVELS.iter().filter(|(_, other)| *other <= level).count() as ferry_log_level
 }
 
-pub(super) fn forward(queue: CompletionQueue, level: u32) -> Result<()> {
-    *sink()?.lock() = Some((queue, level));
-    // It fails when a subscriber is there already: ours, or that of a host written in Rust.
-    let _ = tracing::subscriber::set_global_default(Forwarder);
+/// The caller holds the lock of the sink.
+fn set_highest(level: ferry_log_level) {
+    if HIGHEST.swap(level, Ordering::Relaxed) == level {
+        return;
+    }
+    if !IS_INSTALLED.swap(true, Ordering::Relaxed) {
+        // It fails when a host written in Rust has its own subscriber, which gets the records.
+        let _ = tracing::subscriber::set_global_default(Forwarder);
+    }
+    tracing::callsite::rebuild_interest_cache();
+}
+
+/// Sends the library's log records, up to `level`, to this queue and no other. Call it again to
+/// change the level. Without it, or once the queue is disposed, no record is made. A queue holds
+/// 4,096 unread records, and 1,024 more that are warnings or errors; a warning counts the rest.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferry_queue_forward_logs(
+    queue: ferry_queue,
+    level: ferry_log_level,
+    err: Option<&mut MaybeUninit<ferry_error>>,
+) -> ferry_status {
+    guard(err, || {
+        if level > FERRY_LOG_TRACE {
+            return Err(error!(InvalidArgument, "{level} is no FERRY_LOG_* level"));
+        }
+        with_object(queue, |queue: &CompletionQueue| {
+            let mut sink = sink()?.lock();
+            *sink = Some(queue.clone());
+            set_highest(level);
+            Ok(())
+        })
+    })
+}
+
+/// Stops making records, if they go to this queue.
+pub(super) fn forget(queue: &CompletionQueue) -> Result<()> {
+    let mut sink = sink()?.lock();
+    if sink.take_if(|ours| ours == queue).is_some() {
+        set_highest(0);
+    }
     Ok(())
 }
 
 struct Forwarder;
 
 impl Subscriber for Forwarder {
+    /// With this, a record of a higher level costs one load and comparison.
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        let highest = HIGHEST.load(Ordering::Relaxed);
+        let level = LEVELS.iter().find(|(number, _)| *number == highest);
+        Some(level.map(|(_, level)| *level).into())
+    }
+
+    fn register_callsite(&self, _metadata: &'static Metadata<'static>) -> Interest {
+        Interest::sometimes()
+    }
+
     fn enabled(&self, metadata: &Metadata) -> bool {
-        metadata.is_event()
+        metadata.is_event() && number_of(*metadata.level()) <= HIGHEST.load(Ordering::Relaxed)
     }
 
     fn event(&self, event: &Event) {
-        let level = *event.metadata().level();
-        let sink = sink().ok().and_then(|sink| sink.lock().clone());
-        let Some((queue, _)) = sink.filter(|(_, highest)| number_of(level) <= *highest) else {
-            return;
-        };
-        let mut text = String::new();
-        // Writing to a string cannot fail, and a record that cannot be posted has nowhere to go.
-        event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
-            "message" => _ = write!(text, "{value:?}"),
-            name => _ = write!(text, " {name}={value:?}"),
-        });
-        // A broker's or user's text must not be able to forge a record of its own.
-        let _ = queue.post(Notice::Log(level, text.replace(char::is_control, " ")));
+        if let Some(queue) = sink().ok().and_then(|sink| sink.lock().clone()) {
+            let record = Notice::Log(*event.metadata().level(), crate::logs::text_of(event));
+            // A record that cannot be posted has nowhere to go.
+            let _ = queue.post(record);
+        }
     }
 
     fn new_span(&self, _span: &Attributes) -> Id {

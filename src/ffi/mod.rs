@@ -6,16 +6,18 @@
 
 pub(crate) mod client;
 pub(crate) mod consumer;
+mod counter_constants;
 pub(crate) mod dispatcher;
 pub(crate) mod family;
 pub(crate) mod guard;
 mod handles;
 pub(crate) mod jndi;
 pub(crate) mod lifetime;
-mod logs;
+pub(crate) mod logs;
 pub(crate) mod mediation;
 pub(crate) mod message;
 pub(crate) mod objects;
+pub(crate) mod observation;
 pub(crate) mod options;
 pub(crate) mod producer;
 mod python;

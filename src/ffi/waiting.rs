@@ -9,7 +9,7 @@ use super::consumer::{FERRY_RECEIVE_UNTIL_EMPTY, ferry_receive_options};
 use super::family::{with_client, with_owner, with_transaction};
 use super::guard::{c_string, ferry_error, ferry_status, guard, required, room, timeout};
 use super::handles::ferry_handle;
-use super::logs;
+use super::logs::{self, ferry_log_level};
 use super::objects::{Close, Kind, Object, new_object, with_object};
 use crate::Producer;
 use crate::client::{Completion, CompletionQueue, Notice, Owner, SendOptions, Want};
@@ -51,16 +51,16 @@ pub const FERRY_EVENT_TOKEN: ferry_event = 10;
 pub struct ferry_notice {
     /// The token of a watch; 0 in a log record.
     pub token: u64,
-    /// 0 for a watch. For a log record, 1 is error, 2 warning, 3 information, 4 debug and 5 trace.
-    pub level: u32,
-    /// The text of a log record, in UTF-8 that ends with NUL.
-    pub text: [c_char; 500],
+    /// 0 for a watch. For a log record, one of the `FERRY_LOG_*` constants.
+    pub level: ferry_log_level,
+    /// The text of a log record: one line of UTF-8 that ends with NUL.
+    pub text: [c_char; 1012],
 }
 
 impl Close for CompletionQueue {
     fn close(&self, _limit: Option<Duration>) -> Result<()> {
         CompletionQueue::close(self);
-        Ok(())
+        logs::forget(self)
     }
 }
 
@@ -229,20 +229,5 @@ pub unsafe extern "C" fn ferry_queue_take(
             place.write(ferry_notice { token, level, text });
         }
         Ok(())
-    })
-}
-
-/// Sends the library's log records, up to the `level` of a `ferry_notice`, to this queue and no
-/// other; 0 sends none. Without it they go nowhere. Past 1,024 unread records, new ones are dropped.
-#[unsafe(no_mangle)]
-pub extern "C" fn ferry_queue_forward_logs(
-    queue: ferry_queue,
-    level: u32,
-    err: Option<&mut MaybeUninit<ferry_error>>,
-) -> ferry_status {
-    guard(err, || {
-        with_object(queue, |queue: &CompletionQueue| {
-            logs::forward(queue.clone(), level)
-        })
     })
 }

@@ -168,7 +168,7 @@ pub(super) fn put_run(out: &mut Vec<u8>, put: impl FnOnce(&mut Vec<u8>)) {
 
 /// Appends the answers to a packed request, or on an error nothing.
 #[inline(always)]
-fn put_answers(message: &Message, request: &[u8], out: &mut Vec<u8>) -> Result<()> {
+pub(super) fn put_answers(message: &Message, request: &[u8], out: &mut Vec<u8>) -> Result<()> {
     let mut size = 1024;
     loop {
         out.reserve(size);

@@ -36,6 +36,7 @@ mod jndi;
 mod mediation;
 mod messages;
 mod objects;
+mod observation;
 mod reconnection;
 
 const CLASS: &CStr = c"ferrymq/jms/Native";
@@ -52,6 +53,7 @@ unsafe extern "system" fn JNI_OnLoad(vm: *mut JavaVM, _reserved: *mut c_void) ->
         messages::methods(),
         reconnection::methods(),
         jndi::methods(),
+        observation::methods(),
     ]
     .concat();
     let mut env: *mut jni_sys::JNIEnv = std::ptr::null_mut();

@@ -199,12 +199,8 @@ natives! {
         env.array(&out, &[])
     }
 
-    c"createQueue" c"(I)J"
-    |env, log_level: jint| -> jlong {
-        let queue = opened(|out, err| ferry_queue_create(out, err))?;
-        check(|err| ferry_queue_forward_logs(queue as u64, log_level as u32, err))?;
-        Ok(queue)
-    }
+    c"createQueue" c"()J"
+    |env| -> jlong { opened(|out, err| ferry_queue_create(out, err)) }
 
     c"watch" c"(JIJJ)V"
     |env, handle: u64, event: u32, queue: u64, token: u64| -> () {

@@ -38,6 +38,7 @@ mod system_id;
 mod table;
 #[cfg(test)]
 mod tests;
+mod trace_context;
 mod tree;
 mod view;
 mod wire;

@@ -24,6 +24,7 @@ use session::Session;
 
 use super::{
     ByteQueue, Close, Condition, MAX_FRAME_SIZE, Open, Outbox, Payload, Performative, condition,
+    trace,
 };
 use crate::error::{Error, Result, error};
 
@@ -57,6 +58,8 @@ pub struct Connection {
 #[derive(Debug)]
 struct Output {
     outbox: Outbox,
+    /// What the log calls this connection.
+    label: String,
     peer_max_frame_size: usize,
     open_sent: bool,
     close_sent: bool,
@@ -67,6 +70,15 @@ impl Output {
     #[inline]
     fn push(&mut self, channel: u16, performative: Performative, payload: Payload) {
         if !self.close_sent {
+            if trace::is_on() {
+                trace::frame(
+                    &self.label,
+                    trace::SENT,
+                    channel,
+                    &performative,
+                    payload.len(),
+                );
+            }
             self.sent_lately = true;
             self.outbox.push(channel, performative, payload);
         }
@@ -88,6 +100,7 @@ impl Connection {
         Self {
             out: Output {
                 outbox,
+                label: String::new(),
                 peer_max_frame_size: MIN_MAX_FRAME_SIZE as usize,
                 open_sent: false,
                 close_sent: false,
@@ -107,11 +120,18 @@ impl Connection {
         }
     }
 
+    /// Names it in traces of its frames.
+    pub fn labelled(mut self, label: String) -> Self {
+        self.out.label = label;
+        self
+    }
+
     /// Starts afresh, for a new socket. The ids of the old connection stay safe.
     pub fn restart(&mut self) {
         *self = Self {
             last_serial: self.last_serial,
             ..Self::new(Outbox::Encoded(ByteQueue::default()), self.max_message_size)
+                .labelled(std::mem::take(&mut self.out.label))
         };
     }
 
@@ -171,6 +191,15 @@ impl Connection {
         performative: &'a Performative,
         payload: Payload<'a>,
     ) -> Result<Option<Event<'a>>> {
+        if trace::is_on() {
+            trace::frame(
+                &self.out.label,
+                trace::RECEIVED,
+                channel,
+                performative,
+                payload.len(),
+            );
+        }
         self.heard();
         let result = match performative {
             Performative::Transfer(transfer) if !self.out.close_sent => {

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::composite::composite;
 use super::outbox::SASL_FRAME;
-use super::{ByteQueue, Field, Payload, Symbol, Symbols};
+use super::{ByteQueue, Field, Payload, Symbol, Symbols, code, trace};
 pub(super) use client::Applicant;
 pub use client::{Login, Mechanism};
 pub use scram::PasswordHash;
@@ -68,6 +68,21 @@ composite! {
     }
 }
 
+pub(super) fn field_names(descriptor: u64) -> &'static [&'static str] {
+    match descriptor {
+        code::SASL_MECHANISMS => Mechanisms::FIELDS,
+        code::SASL_INIT => Init::FIELDS,
+        code::SASL_CHALLENGE => Challenge::FIELDS,
+        code::SASL_RESPONSE => Response::FIELDS,
+        code::SASL_OUTCOME => Verdict::FIELDS,
+        _ => &[],
+    }
+}
+
 fn send(out: &mut ByteQueue, frame: &impl Field) {
-    out.put_frame(SASL_FRAME, 0, Payload::default(), |out| frame.write(out));
+    out.put_frame(SASL_FRAME, 0, Payload::default(), |out| {
+        let start = out.len();
+        frame.write(out);
+        trace::sasl_frame(trace::SENT, &out[start..]);
+    });
 }

@@ -3,6 +3,7 @@
 mod connect;
 mod exit;
 mod hash_password;
+mod log;
 mod resolve;
 mod serve;
 mod signals;
@@ -14,6 +15,14 @@ use clap::Parser;
 /// JMS-class messaging on an embedded bus or any AMQP 1.0 broker.
 #[derive(Parser)]
 #[command(name = "ferrymq", version)]
+struct Invocation {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    log: log::Arguments,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     /// Run a bus for AMQP 1.0 clients, until SIGTERM or SIGINT
     Serve(serve::Arguments),
@@ -24,13 +33,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse();
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_ansi(false)
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
+    let Invocation { command, log } = Invocation::parse();
+    log::start(&log);
     let result = match command {
         Command::Serve(arguments) => serve::run(&arguments),
         Command::HashPassword(arguments) => hash_password::run(&arguments),

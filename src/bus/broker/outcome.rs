@@ -15,6 +15,22 @@ pub(super) enum Fate {
     Undeliverable { deliveries: u32 },
 }
 
+impl Fate {
+    fn log(&self, queue: &str, dead_letters: Option<&str>) {
+        let end = || dead_letters.map_or("is dropped".into(), |name| format!("goes to {name:?}"));
+        match self {
+            Self::Expired => tracing::debug!("a message on {queue:?} expired, and {}", end()),
+            Self::Rejected(_) => {
+                tracing::debug!("a message on {queue:?} was rejected, and {}", end())
+            }
+            Self::Undeliverable { deliveries } => tracing::info!(
+                "a message on {queue:?} failed {deliveries} deliveries, and {}",
+                end()
+            ),
+        }
+    }
+}
+
 pub(super) struct Doomed {
     ticket: Ticket,
     fate: Fate,
@@ -145,6 +161,10 @@ impl Broker {
         let eligible = sections_of(entry).and_then(|sections| sections.dead_letter_eligible());
         let kept = eligible.unwrap_or(!matches!(fate, Fate::Expired));
         let letter = kept.then(|| dead_letter(entry, queue, &fate, self.now));
+        fate.log(
+            &queue.shelf.name,
+            kept.then_some(&queue.policy.dead_letter_queue),
+        );
         self.backlog.remove(&mut queue.shelf, ticket);
         if let Some(letter) = letter {
             let name = queue.policy.dead_letter_queue.clone();

@@ -129,7 +129,8 @@ impl Broker {
         };
         peers.all.insert(Peer {
             id,
-            connection: Connection::new(outbox, self.config.max_message_bytes.0 as usize),
+            connection: Connection::new(outbox, self.config.max_message_bytes.0 as usize)
+                .labelled(format!("bus#{}", id.serial)),
             user,
             grant: None,
             container: None,

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use super::broker::{ANONYMOUS_RELAY, Broker, DELAYED_DELIVERY, SHARED_SUBSCRIPTIONS};
 use super::{State, closed, native_properties};
 use crate::amqp::{Condition, Open, Symbols, Value};
+use crate::client::Counter;
 use crate::error::{Error, ErrorKind, Result, error};
+use crate::logs::is_milestone;
 
 /// Older events than this many are dropped unread.
 const MAX_UNREAD_EVENTS: usize = 64;
@@ -150,8 +152,7 @@ impl State {
         {
             return;
         }
-        let address = self.attempts.addresses.get(self.attempts.current);
-        self.broker = Broker::new(open, address.map_or("", String::as_str), &self.options);
+        self.broker = Broker::new(open, self.address().unwrap_or_default(), &self.options);
         if let Err(cause) = self.broker.check_virtual_host(&self.options) {
             return self.give_up(cause);
         }
@@ -160,10 +161,21 @@ impl State {
         self.attempts.failures = 0;
         if std::mem::replace(&mut self.attempts.has_connected, true) {
             let address = self.attempts.addresses[self.attempts.current].clone();
-            tracing::info!("reconnected to {address}");
+            tracing::info!("{}: reconnected to {address}", self.name);
+            self.counted[Counter::Reconnects] += 1;
             self.announce(ConnectionEvent::Restored(address));
             self.touched.extend(self.keys());
+        } else {
+            let (name, broker) = (&self.name, self.broker.profile.name);
+            let address = self.address().unwrap_or("this process");
+            tracing::debug!("{name}: connected to {broker} at {address}");
         }
+    }
+
+    /// The broker that is in use, or being tried. A bus in this process has no address.
+    pub(super) fn address(&self) -> Option<&str> {
+        let address = self.attempts.addresses.get(self.attempts.current);
+        address.map(String::as_str)
     }
 
     pub(super) fn on_closed(&mut self, error: Option<&Condition>) {
@@ -183,10 +195,15 @@ impl State {
 
     /// The connection, or the attempt at one, is over.
     pub fn lose(&mut self, cause: Error) {
+        self.counted[Counter::Interruptions] += u64::from(self.phase == Phase::Open);
         match self.phase {
             Phase::Ended | Phase::Waiting(_) => {}
             Phase::Open if self.reconnects() => {
-                tracing::warn!("reconnecting: {cause}");
+                let address = self.address().unwrap_or_default();
+                tracing::warn!(
+                    "{}: lost {address}, and is reconnecting: {cause}",
+                    self.name
+                );
                 self.announce(ConnectionEvent::Interrupted(cause.clone()));
                 self.wait_for_next_attempt(self.time_to_finish_sends());
                 self.forget_session_ids(None);
@@ -219,10 +236,13 @@ impl State {
             return self.give_up(cause.context("cannot connect to the bus"));
         };
         let cause = cause.context(format_args!("cannot connect to {address}"));
-        tracing::debug!("{cause}");
         attempts.failures = attempts.failures.saturating_add(1);
         attempts.current = (attempts.current + 1) % attempts.addresses.len();
         let (failures, count) = (attempts.failures, attempts.addresses.len() as u32);
+        match attempts.has_connected && is_milestone(failures.into()) {
+            true => tracing::warn!("{}: attempt {failures} failed: {cause}", self.name),
+            false => tracing::debug!("{}: attempt {failures} failed: {cause}", self.name),
+        }
         if cause.kind() == ErrorKind::Unauthorized {
             self.give_up(cause);
         } else if !attempts.has_connected {
@@ -275,7 +295,7 @@ impl State {
 
     fn give_up(&mut self, cause: Error) {
         if self.attempts.has_connected && self.error.is_none() {
-            tracing::warn!("{cause}");
+            tracing::warn!("{}: has failed for good: {cause}", self.name);
             self.announce(ConnectionEvent::Failed(cause.clone()));
         }
         self.end(cause);

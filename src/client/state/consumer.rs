@@ -8,8 +8,10 @@ use super::attachment::Attachment;
 use super::prefetch::Prefetch;
 use super::subscribing::{CACHE_LAST, REPLAY, ignored_feature};
 use crate::amqp::{Attach, Connection, Delivery, Ledger, Outcome, Payload};
+use crate::client::{Counter, Counters};
 use crate::config::Acknowledge;
 use crate::error::{Result, error};
+use crate::logs::is_milestone;
 use crate::message::{Arrival, Field, Message, Origin, Sections};
 
 #[inline(never)]
@@ -40,6 +42,7 @@ pub struct Settings {
     pub retry_delay: Duration,
     pub max_retry_delay: Duration,
     pub replays: bool,
+    pub subscription: Option<String>,
 }
 
 /// The link is being drained, so that all it has delivered can be handed back in order.
@@ -97,6 +100,10 @@ pub struct ConsumerState {
     pub has_warned: bool,
     /// When a receive last waited.
     pub wanted_at: Option<Instant>,
+
+    pub counted: Counters,
+    /// How many messages the open transaction has received.
+    pub in_transaction: u64,
 }
 
 impl ConsumerState {
@@ -127,6 +134,8 @@ impl ConsumerState {
             doubts: 0,
             has_warned: false,
             wanted_at: None,
+            counted: Counters::default(),
+            in_transaction: 0,
         }
     }
 
@@ -176,6 +185,8 @@ impl ConsumerState {
             .max_deliveries
             .is_some_and(|limit| !delivery.settled && failed_deliveries(delivery) >= limit)
         {
+            let queue = self.origin.destination.name();
+            tracing::info!("a message from {queue:?} has used up its deliveries, and is rejected");
             return connection.settle(self.link.id, delivery.id, &Outcome::Rejected(None).into());
         }
         // What a drain brings in only to be handed back needs no memory.
@@ -185,6 +196,7 @@ impl ConsumerState {
         self.prefetched
             .push(payload, (!delivery.settled).then_some(delivery.id), read_at);
         while let Some(dropped) = self.prefetched.drop_excess() {
+            self.note_discarded();
             if let Some(id) = dropped.id {
                 connection.settle(self.link.id, id, &Outcome::Accepted.into());
             }
@@ -192,6 +204,20 @@ impl ConsumerState {
         self.typical_size =
             (delivery.payload().len()).max(self.typical_size - self.typical_size / 16);
         (self.found_empty, self.was_prompted) = (false, false);
+    }
+
+    #[cold]
+    fn note_discarded(&mut self) {
+        self.counted[Counter::Discarded] += 1;
+        let (count, topic) = (
+            self.counted[Counter::Discarded],
+            self.origin.destination.name(),
+        );
+        if is_milestone(count) {
+            tracing::warn!(
+                "the direct_buffer of a consumer of {topic:?} is full; dropped so far: {count}"
+            );
+        }
     }
 
     #[inline]
@@ -211,6 +237,8 @@ impl ConsumerState {
                 origin: &self.origin,
             };
             message.load(payload, arrival);
+            self.counted[Counter::ReceivedBytes] += payload.len() as u64;
+            self.counted[Counter::Redelivered] += u64::from(message.failed_deliveries() > 0);
         })?;
         if arrived.follows_gap {
             message.mark_internal_discard();
@@ -299,6 +327,13 @@ impl ConsumerState {
 
     /// Hands back, as failed deliveries, what the application has seen and not acknowledged.
     pub fn fail_unsettled(&mut self, connection: &mut Connection) {
+        if let count @ 1.. = self.unsettled.len() as u64 {
+            self.counted[Counter::Returned] += count;
+            let source = self.origin.destination.name();
+            tracing::info!(
+                "unacknowledged messages from {source:?} go back to be redelivered: {count}"
+            );
+        }
         let retries = std::mem::take(&mut self.retries)
             .into_iter()
             .map(|(_, id)| id);
@@ -309,6 +344,7 @@ impl ConsumerState {
 
     /// Puts what is unsettled out of the application's reach, to go back as failed.
     pub fn forget_unsettled(&mut self, now: Instant) {
+        self.counted[Counter::Returned] += self.unsettled.len() as u64;
         self.retries
             .extend(self.unsettled.drain().map(|(_, id)| (now, id)));
     }

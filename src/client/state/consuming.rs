@@ -6,6 +6,7 @@ use super::attachment::{Key, unanswered};
 use super::consumer::{DOUBTS, Purpose};
 use super::{Child, PATROL_INTERVAL, State};
 use crate::amqp::{Condition, Outcome};
+use crate::client::Counter::*;
 use crate::config::Acknowledge;
 use crate::error::{Error, Result, error};
 use crate::message::{DeadLetterCause, Message};
@@ -118,8 +119,10 @@ impl State {
         let has_expired = message.has_expired(i64::MAX) && message.has_expired((self.clock)());
         let mut awaits_verdict = false;
         match (id.filter(|_| !consumer.browses()), transaction) {
-            (None, _) => {}
+            (None, _) if consumer.browses() => {}
+            (None, _) => consumer.counted[if has_expired { Expired } else { Acknowledged }] += 1,
             (Some(id), _) if has_expired => {
+                consumer.counted[Expired] += 1;
                 let expired = self.broker.profile.expired.clone();
                 self.connection
                     .settle(consumer.link.id, id, &expired.into());
@@ -129,6 +132,7 @@ impl State {
             }
             (Some(id), None) => match consumer.settings.acknowledge {
                 mode @ (Acknowledge::Auto | Acknowledge::DuplicatesOk) if !options.for_handler => {
+                    consumer.counted[Acknowledged] += 1;
                     self.connection
                         .settle(consumer.link.id, id, &Outcome::Accepted.into());
                     self.is_urgent |= mode == Acknowledge::Auto;
@@ -177,19 +181,26 @@ impl State {
             (None, Verdict::Ack | Verdict::Handled(_)) => {}
             (None, _) => return Err(already_settled()),
             (Some(id), Verdict::Ack | Verdict::Handled(true)) => {
+                consumer.counted[Acknowledged] += 1;
                 self.connection
                     .settle(consumer.link.id, id, &Outcome::Accepted.into());
                 self.is_urgent |= mode == Acknowledge::Auto;
             }
             (Some(id), Verdict::Nack | Verdict::Handled(false)) => {
+                consumer.counted[Nacked] += 1;
                 let delay = consumer.retry_delay(message.failed_deliveries());
                 consumer.retries.insert((self.now + delay, id));
             }
             (Some(id), Verdict::Reject(reason)) => {
+                consumer.counted[Rejected] += 1;
                 self.reject(index, id, DeadLetterCause::Rejected, reason)
             }
-            (Some(id), Verdict::Condemn(cause, reason)) => self.reject(index, id, cause, reason),
+            (Some(id), Verdict::Condemn(cause, reason)) => {
+                consumer.counted[Rejected] += 1;
+                self.reject(index, id, cause, reason)
+            }
             (Some(id), Verdict::Release) => {
+                consumer.counted[Returned] += 1;
                 self.connection
                     .settle(consumer.link.id, id, &Outcome::Released.into());
             }
@@ -230,6 +241,7 @@ impl State {
             .iter_mut()
             .filter(|(_, c)| c.link.session == session)
         {
+            consumer.counted[Acknowledged] += consumer.unsettled.len() as u64;
             for (_, id) in consumer.unsettled.drain() {
                 self.connection
                     .settle(consumer.link.id, id, &Outcome::Accepted.into());
@@ -284,7 +296,7 @@ impl State {
         };
         let connection = &mut self.connection;
         if consumer.link.is_gone() && consumer.link.is_orphan && consumer.enlisted_in.is_none() {
-            self.consumers.remove(index);
+            self.counted += self.consumers.remove(index).counters();
             return;
         }
         let is_leaving = consumer.link.error.is_some();

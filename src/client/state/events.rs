@@ -82,6 +82,7 @@ impl State {
         if is_refusal {
             return;
         }
+        tracing::debug!("{}: attached {}", self.name, self.describe(key));
         match key {
             Key::Producer(index) => self.on_producer_attached(index, attach),
             Key::Consumer(index) => self.consumers[index].on_attached(&mut self.connection, attach),
@@ -113,10 +114,39 @@ impl State {
             .is_some_and(|link| link.stage != Stage::Detaching && link.may_recover_from(condition));
         if may_recover && self.reconnects() && !matches!(key, Key::Coordinator(_)) {
             let cause = cause.unwrap_or_else(|| error!(Connection, "the broker detached the link"));
-            tracing::warn!("attaching a link again: {cause}");
+            tracing::warn!(
+                "{}: attaching {} again: {cause}",
+                self.name,
+                self.describe(key)
+            );
             self.on_interrupted(key, &cause);
         } else {
+            let was_in_use = self
+                .link(key)
+                .is_some_and(|link| link.has_been_attached && link.error.is_none());
+            if let Some(cause) = cause.as_ref().filter(|_| was_in_use) {
+                tracing::warn!(
+                    "{}: the broker has ended {}: {cause}",
+                    self.name,
+                    self.describe(key)
+                );
+            }
             self.on_gone(key, cause);
+        }
+    }
+
+    /// What the log calls a link.
+    fn describe(&self, key: Key) -> String {
+        match key {
+            Key::Producer(index) => format!("the producer to {:?}", self.producers[index].address),
+            Key::Consumer(index) => {
+                format!(
+                    "the consumer of {:?}",
+                    self.consumers[index].origin.destination.name()
+                )
+            }
+            Key::Coordinator(_) => "a session's link for transactions".into(),
+            Key::Management => "the link for management".into(),
         }
     }
 

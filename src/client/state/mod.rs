@@ -8,6 +8,7 @@ mod broker;
 mod connecting;
 mod consumer;
 mod consuming;
+mod counting;
 mod declaring;
 mod events;
 mod fifo;
@@ -20,6 +21,7 @@ mod publishing;
 mod relaying;
 mod requests;
 mod session;
+mod spans;
 mod subscribing;
 mod transaction;
 mod want;
@@ -41,7 +43,9 @@ pub use self::producing::{Receipt, Report, SendOptions, SendOutcome};
 pub use self::relaying::BrokerTraits;
 use self::requests::Requests;
 use self::session::SessionState;
+pub use self::spans::Operation;
 pub use self::want::{Child, Want};
+use super::Counters;
 use crate::amqp::{Connection, Fields, Outbox, Value};
 use crate::config::Options;
 use crate::error::{Error, Result, error};
@@ -86,6 +90,8 @@ pub struct State {
     temporaries: HashMap<String, usize>,
     has_renamed: bool,
     requests: Requests,
+    /// Its own counters, and those of the producers and consumers that it no longer has.
+    counted: Counters,
 }
 
 impl State {
@@ -98,12 +104,13 @@ impl State {
         clock: fn() -> i64,
     ) -> Self {
         let name = options.client_id().cloned();
+        let name = name.unwrap_or_else(|| format!("ferrymq-{nonce:016x}"));
         Self {
-            connection: Connection::new(outbox, MAX_MESSAGE_SIZE),
+            connection: Connection::new(outbox, MAX_MESSAGE_SIZE).labelled(name.clone()),
             now,
             is_urgent: false,
             is_stopped: false,
-            name: name.unwrap_or_else(|| format!("ferrymq-{nonce:016x}")),
+            name,
             clock,
             read_at: 0,
             phase: Phase::Connecting(now + options.connect_timeout()),
@@ -123,6 +130,7 @@ impl State {
             temporaries: HashMap::new(),
             has_renamed: false,
             requests: Requests::default(),
+            counted: Counters::default(),
             reply_prefix: format!("{}{nonce:016x}", crate::topic::REPLY_TOPICS),
         }
     }

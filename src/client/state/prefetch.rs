@@ -66,6 +66,10 @@ impl Prefetch {
         self.entries.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     #[inline(always)]
     pub fn push(&mut self, payload: Payload, id: Option<u32>, read_at: i64) {
         let class = self.direct_limit.and_then(|_| class_if_direct(payload));

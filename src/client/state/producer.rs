@@ -9,6 +9,7 @@ use super::attachment::Attachment;
 use super::fifo::{Fifo, Span};
 use super::{Report, SendOutcome};
 use crate::amqp::Value;
+use crate::client::{Counter, Counters};
 use crate::error::{Error, Result};
 use crate::message::{Destination, Stamper};
 
@@ -80,6 +81,7 @@ pub struct ProducerState {
     /// How many failures no flush has reported, and the first of them.
     pub failures: Option<(u64, Error)>,
     pub outcomes: VecDeque<SendOutcome>,
+    pub counted: Counters,
 }
 
 impl ProducerState {
@@ -108,6 +110,7 @@ impl ProducerState {
             refusals: Vec::new(),
             failures: None,
             outcomes: VecDeque::new(),
+            counted: Counters::default(),
         }
     }
 
@@ -172,6 +175,7 @@ impl ProducerState {
             (Report::Flush, Err(cause)) if transaction.is_none() => self.note_failure(cause),
             _ => {}
         }
+        self.counted[Counter::Failed] += u64::from(result.is_err());
         transaction.map(|session| session as usize)
     }
 

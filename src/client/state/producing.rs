@@ -7,6 +7,7 @@ use super::producer::{Aim, Pending};
 use super::profile::Feature;
 use super::{PATROL_INTERVAL, State};
 use crate::amqp::{DeliveryState, Outcome, Payload, Transmission, Value};
+use crate::client::Counter;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::message::{Message, Overrides, Reliability, Stamp, add_duplicate_token, generated_id};
 
@@ -154,6 +155,7 @@ impl State {
         };
         let key = message.local_key().filter(|_| report == Report::Outcome);
         producer.window_bytes += size;
+        producer.counted[Counter::SentBytes] += size as u64;
         producer.window.push_back(Pending {
             head,
             tail: snapshot.tail,
@@ -284,6 +286,10 @@ impl State {
             return self.on_gone(Key::Producer(index), None);
         }
         producer.first_never_sent = producer.first_never_sent.max(producer.first_unsent);
+        let carried =
+            (producer.window.iter()).take((producer.first_unsent - producer.first) as usize);
+        let resent = carried.filter(|pending| !pending.is_done && pending.transaction.is_none());
+        producer.counted[Counter::Resent] += resent.count() as u64;
         producer.first_unsent = producer.first;
         let window = (producer.first..).zip(&producer.window);
         let transacted = window.filter(|(_, pending)| pending.transaction.is_some());
@@ -336,6 +342,7 @@ impl State {
         };
         pending.report = Report::Nobody;
         if is_unsent {
+            producer.counted[Counter::Failed] += 1;
             self.complete(index, sequence, Ok(()));
             self.touch(Key::Producer(index));
         }
@@ -381,6 +388,7 @@ impl State {
         match producer.link.stage {
             Stage::Attached => self.transmit(index),
             Stage::Gone if producer.link.is_orphan => {
+                self.counted += producer.counters();
                 if self.producers.remove(index).settings.aim == Aim::Temporary {
                     self.temporaries.retain(|_, holder| *holder != index);
                 }

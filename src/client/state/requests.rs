@@ -7,6 +7,7 @@ use slab::Slab;
 use super::consumer::Purpose;
 use super::{Child, Report, SendOptions, State, Want, closed};
 use crate::amqp::{Outcome, Writer};
+use crate::client::Counter;
 use crate::config::Options;
 use crate::error::{Result, error};
 use crate::message::{Destination, DestinationKind, Field, Message};
@@ -201,6 +202,7 @@ impl State {
     pub(super) fn take_replies(&mut self, consumer: usize) {
         let mut reply = Message::new();
         while let Some(id) = self.consumers[consumer].load_next(&mut reply) {
+            self.consumers[consumer].counted[Counter::Acknowledged] += 1;
             if let Some(id) = id {
                 self.connection.settle(
                     self.consumers[consumer].link.id,

@@ -224,6 +224,7 @@ impl State {
             retry_delay: options.retry_delay(),
             max_retry_delay: options.max_retry_delay(),
             replays: options.replay().is_some(),
+            subscription: options.subscription().cloned(),
         };
         let number = LAST_CONSUMER.fetch_add(1, Ordering::Relaxed) + 1;
         self.consumers

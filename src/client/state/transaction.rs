@@ -11,6 +11,7 @@ use crate::amqp::{
     Attach, Control, Coordinator, DeliveryState, Outcome, Role, SEND_UNSETTLED, Source,
     TargetOrCoordinator, Transmission,
 };
+use crate::client::Counter;
 use crate::config::Options;
 use crate::error::{Error, ErrorKind, Result, error};
 
@@ -185,6 +186,7 @@ impl State {
             outcome: Some(Outcome::Accepted),
         };
         let consumer = &mut self.consumers[index];
+        consumer.in_transaction += 1;
         consumer.most_failures = failures.max(if is_new { 0 } else { consumer.most_failures });
         self.connection.settle(consumer.link.id, id, &state);
     }
@@ -422,6 +424,11 @@ impl State {
 
     /// The transaction is over. Unless it committed, its consumers start again after a pause.
     fn conclude(&mut self, session: usize, result: Result<()>) {
+        let (ending, fate) = match result {
+            Ok(()) => (Counter::Commits, Counter::Acknowledged),
+            Err(_) => (Counter::Rollbacks, Counter::Returned),
+        };
+        self.counted[ending] += 1;
         let number = self.next_number();
         let transaction = self.transaction(session);
         (transaction.step, transaction.number) = (Step::Working, number);
@@ -433,6 +440,7 @@ impl State {
         for index in std::mem::take(&mut transaction.consumers) {
             let consumer = &mut self.consumers[index];
             consumer.enlisted_in = None;
+            consumer.counted[fate] += std::mem::take(&mut consumer.in_transaction);
             if result.is_err() {
                 consumer
                     .begin_restart(&mut self.connection, self.now)

@@ -227,6 +227,7 @@ fn apply_other(message: &mut Message, change: u8, packed: &mut Packed<'_>) -> Re
             None => message.clear_attachment(),
         },
         b'A' => message.append_attachment(packed.run()?.unwrap_or_default()),
+        b'r' => message.set_trace_context_from(&packed.datum()?.into_value()?),
         b'R' => message.clear_reply_fields(),
         b'W' => {
             message.make_writable();

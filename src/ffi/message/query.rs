@@ -156,6 +156,10 @@ fn answer_plain<'a>(
         b'M' => message.map()?.map(|entries| Value::Map(entries).into()),
         b'L' => message.stream()?.map(Datum::from),
         b'a' => message.attachment()?.map(Datum::from),
+        b'r' => {
+            let entries = message.trace_context()?.into_iter();
+            Some(Value::Map(entries.map(|(k, v)| (k.into(), v.into())).collect()).into())
+        }
         b'd' => Some(message.dump_brief().into()),
         b'D' => Some(message.dump_full().into()),
         b'v' => Some(request.datum()?),

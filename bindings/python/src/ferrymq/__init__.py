@@ -12,7 +12,9 @@
 from . import _errors
 from ._client import Client, connect, destroy_bus
 from ._consumer import Consumer
+from ._counters import ClientCounters, ConsumerCounters, ProducerCounters
 from ._errors import *  # noqa: F403
+from ._logs import TRACE
 from ._message import Message, compare_system_ids
 from ._producer import Outcome, Producer, Receipt
 from ._properties import Properties
@@ -40,12 +42,15 @@ from ._values import (
 )
 
 __all__ = [
+    "TRACE",
     "AmqpValue",
     "Byte",
     "Change",
     "Char",
     "Client",
+    "ClientCounters",
     "Consumer",
+    "ConsumerCounters",
     "Destination",
     "Double",
     "Float",
@@ -55,6 +60,7 @@ __all__ = [
     "Message",
     "Outcome",
     "Producer",
+    "ProducerCounters",
     "Properties",
     "Receipt",
     "Request",

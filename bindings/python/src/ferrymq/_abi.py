@@ -7,6 +7,7 @@ from ._library import declare
 FERRY_ABI_VERSION = 0
 FERRY_RECEIVE_FOR_HANDLER = 1
 FERRY_RECEIVE_UNTIL_EMPTY = 2
+FERRY_COUNTERS = 22
 FERRY_ANY_BODY = 255
 FERRY_JNDI_OTHER = 0
 FERRY_JNDI_FACTORY = 1
@@ -52,6 +53,33 @@ FERRY_BODY_BYTES = 2
 FERRY_BODY_MAP = 3
 FERRY_BODY_STREAM = 4
 FERRY_BODY_OBJECT = 5
+FERRY_COUNTER_SENT = 0
+FERRY_COUNTER_SENT_BYTES = 1
+FERRY_COUNTER_CONFIRMED = 2
+FERRY_COUNTER_FAILED = 3
+FERRY_COUNTER_RESENT = 4
+FERRY_COUNTER_UNCONFIRMED = 5
+FERRY_COUNTER_RECEIVED = 6
+FERRY_COUNTER_RECEIVED_BYTES = 7
+FERRY_COUNTER_REDELIVERED = 8
+FERRY_COUNTER_ACKNOWLEDGED = 9
+FERRY_COUNTER_NACKED = 10
+FERRY_COUNTER_REJECTED = 11
+FERRY_COUNTER_RETURNED = 12
+FERRY_COUNTER_EXPIRED = 13
+FERRY_COUNTER_UNACKNOWLEDGED = 14
+FERRY_COUNTER_PREFETCHED = 15
+FERRY_COUNTER_DISCARDED = 16
+FERRY_COUNTER_CONNECTED = 17
+FERRY_COUNTER_INTERRUPTIONS = 18
+FERRY_COUNTER_RECONNECTS = 19
+FERRY_COUNTER_COMMITS = 20
+FERRY_COUNTER_ROLLBACKS = 21
+FERRY_LOG_ERROR = 1
+FERRY_LOG_WARNING = 2
+FERRY_LOG_INFO = 3
+FERRY_LOG_DEBUG = 4
+FERRY_LOG_TRACE = 5
 FERRY_STEP_CONTINUE = 0
 FERRY_STEP_DIVERT = 1
 FERRY_STEP_DROP = 2
@@ -81,6 +109,9 @@ FERRY_TYPE_STREAM = 19
 FERRY_TYPE_OBJECT = 20
 FERRY_TYPE_NULL = 21
 FERRY_TYPE_AMQP = 22
+FERRY_SPAN_SEND = 1
+FERRY_SPAN_RECEIVE = 2
+FERRY_SPAN_PROCESS = 3
 FERRY_EVENT_READY = 1
 FERRY_EVENT_FAILURE = 2
 FERRY_EVENT_ROOM = 3
@@ -222,7 +253,7 @@ class ferry_notice(c.Structure):
     _fields_ = (
         ("token", c.c_uint64),
         ("level", c.c_uint32),
-        ("text", c.c_char * 500),
+        ("text", c.c_char * 1012),
     )
 
 
@@ -520,6 +551,14 @@ ferry_is_disposed = declare(
 ferry_live_handles = declare(
     "ferry_live_handles",
     c.c_size_t,
+    may_wait=True,
+)
+ferry_queue_forward_logs = declare(
+    "ferry_queue_forward_logs",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint32,
+    c.POINTER(ferry_error),
     may_wait=True,
 )
 ferry_mediation_create = declare(
@@ -1344,6 +1383,44 @@ ferry_message_decode = declare(
     c.POINTER(ferry_error),
     may_wait=False,
 )
+ferry_counters = declare(
+    "ferry_counters",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.c_size_t,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_message_set_trace_context = declare(
+    "ferry_message_set_trace_context",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_char_p,
+    c.POINTER(ferry_error),
+    may_wait=False,
+)
+ferry_message_trace_context = declare(
+    "ferry_message_trace_context",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_char_p,
+    c.c_size_t,
+    c.POINTER(ferry_error),
+    may_wait=False,
+)
+ferry_span_describe = declare(
+    "ferry_span_describe",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint32,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
 ferry_options_create = declare(
     "ferry_options_create",
     c.c_int,
@@ -1756,14 +1833,6 @@ ferry_queue_take = declare(
     c.POINTER(ferry_notice),
     c.c_size_t,
     c.POINTER(c.c_size_t),
-    c.POINTER(ferry_error),
-    may_wait=True,
-)
-ferry_queue_forward_logs = declare(
-    "ferry_queue_forward_logs",
-    c.c_int,
-    c.c_uint64,
-    c.c_uint32,
     c.POINTER(ferry_error),
     may_wait=True,
 )

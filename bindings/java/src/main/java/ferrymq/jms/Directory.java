@@ -49,6 +49,7 @@ final class Directory extends InitialContext {
         entries.append(text).append('\0');
       }
     }
+    Failures.run(Logs::start);
     handle =
         new Handle(
             "context", null, ask(() -> Native.createDirectory(Native.utf8(entries.toString()))));

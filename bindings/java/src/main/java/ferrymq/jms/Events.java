@@ -15,7 +15,6 @@ import java.util.concurrent.atomic.AtomicLong;
  * small, and grows while tasks wait because listeners block.
  */
 final class Events {
-  private static final int WARNINGS = 2;
   private static final int FEWEST_THREADS = Math.max(2, Runtime.getRuntime().availableProcessors());
   private static final long IDLE_MILLIS = 1000;
   private static final long PATIENCE_MILLIS = 10;
@@ -67,7 +66,7 @@ final class Events {
   /** Starts the thread, which ends once no client is open. */
   static synchronized void start() throws JMSException {
     if (queue == 0) {
-      queue = Native.createQueue(WARNINGS);
+      queue = Native.createQueue();
     }
     if (!isRunning) {
       daemons("ferrymq-events").newThread(() -> Failures.run(Events::pump)).start();
@@ -124,7 +123,10 @@ final class Events {
         }
       }
       while (notices.hasMore()) {
-        deliver(notices.getLong(), notices.getByte(), notices.text());
+        dispatch(notices.getLong());
+        // A level and text, which only log records use.
+        notices.getByte();
+        notices.skipRun();
       }
       Runnable first = POOL.getQueue().peek();
       if (first == null || first != oldest) {
@@ -135,19 +137,6 @@ final class Events {
         POOL.setCorePoolSize(POOL.getCorePoolSize() + 1);
         since = System.nanoTime();
       }
-    }
-  }
-
-  private static void deliver(long token, int level, String text) {
-    if (level == 0) {
-      dispatch(token);
-    } else {
-      // On the pool, so that a logger that blocks or throws cannot stop the deliveries.
-      POOL.execute(
-          () ->
-              Failures.LOG.log(
-                  level == WARNINGS ? System.Logger.Level.WARNING : System.Logger.Level.ERROR,
-                  text));
     }
   }
 }

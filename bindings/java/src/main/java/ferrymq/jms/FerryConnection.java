@@ -65,12 +65,19 @@ public final class FerryConnection implements Connection {
   }
 
   private long startConnecting(long settings) throws JMSException {
+    // Opening logs the options that it ignores.
+    Logs.start();
     long opening = Native.openClient(Native.utf8(url), settings);
     OpenClients.add(opening);
     if (tokenProvider != null) {
       new TokenRequests(opening, tokenProvider).watch();
     }
     return opening;
+  }
+
+  /** Returns its counters, with the totals of every producer and consumer that it has had. */
+  public ClientCounters getCounters() throws JMSException {
+    return new ClientCounters(Counters.read(client, null));
   }
 
   /** Returns the topic under which the field {@code reply_to_suffix} names this client's topics. */

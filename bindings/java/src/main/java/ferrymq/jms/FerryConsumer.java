@@ -68,7 +68,16 @@ public final class FerryConsumer implements TopicSubscriber {
 
   @Override
   public FerryMessage receive(long timeout) throws JMSException {
-    return await(0, timeout == 0 ? Long.MAX_VALUE : Math.max(timeout, 0));
+    return await(0, limitOf(timeout));
+  }
+
+  private static long limitOf(long timeout) {
+    return timeout == 0 ? Long.MAX_VALUE : Math.max(timeout, 0);
+  }
+
+  /** Returns its counters. */
+  public ConsumerCounters getCounters() throws JMSException {
+    return new ConsumerCounters(Counters.read(handle, null));
   }
 
   /** Receives a message if there is one, asking the broker when none has been prefetched. */
@@ -83,7 +92,8 @@ public final class FerryConsumer implements TopicSubscriber {
       throw Failures.invalid("a batch needs room for at least one message");
     }
     List<FerryMessage> batch = new ArrayList<>();
-    FerryMessage next = receive(timeout);
+    var since = Tracing.receiveStart();
+    FerryMessage next = awaitUntraced(0, limitOf(timeout));
     try {
       while (next != null) {
         batch.add(next);
@@ -92,6 +102,7 @@ public final class FerryConsumer implements TopicSubscriber {
     } catch (JMSException forTheNextCall) {
       // These messages have been delivered, and must reach the caller.
     }
+    Tracing.received(handle, since, batch);
     return batch;
   }
 
@@ -99,6 +110,10 @@ public final class FerryConsumer implements TopicSubscriber {
    * Gives null if the time runs out, the broker has nothing, or the consumer is closed meanwhile.
    */
   BaseMessage await(int flags, long timeout) throws JMSException {
+    return Tracing.received(handle, Tracing.receiveStart(), awaitUntraced(flags, timeout));
+  }
+
+  private BaseMessage awaitUntraced(int flags, long timeout) throws JMSException {
     handle.check();
     long key = MessageData.newKey();
     try {

@@ -39,6 +39,7 @@ public final class FerryProducer implements MessageProducer {
   /** By destination, the least recently used first. */
   private final Map<String, Completions.Link> links = new LinkedHashMap<>(16, 0.75f, true);
 
+  private long[] countedOnClosedLinks = new long[ClientCounters.COUNT];
   private SendSettings settings = SendSettings.DEFAULT;
   private boolean disablesId;
   private boolean disablesTimestamp;
@@ -92,7 +93,24 @@ public final class FerryProducer implements MessageProducer {
         links.values().stream().filter(completions::isIdle).findFirst();
     if (idle.isPresent()) {
       links.values().remove(idle.get());
-      idle.get().handle.close();
+      Handle producer = idle.get().handle;
+      Failures.runAll(
+          List.of(
+              () -> flush(producer),
+              () -> countedOnClosedLinks = Counters.read(producer, countedOnClosedLinks),
+              producer::close));
+    }
+  }
+
+  /** Returns its counters, over every destination that it has sent to. */
+  public ProducerCounters getCounters() throws JMSException {
+    synchronized (links) {
+      checkOpen();
+      long[] sums = countedOnClosedLinks;
+      for (Completions.Link link : links.values()) {
+        sums = Counters.read(link.handle, sums);
+      }
+      return new ProducerCounters(sums);
     }
   }
 
@@ -142,7 +160,29 @@ public final class FerryProducer implements MessageProducer {
       CompletionListener listener)
       throws JMSException {
     BaseMessage own = Messages.own(message);
-    MessageData data = own.whole();
+    if (Tracing.active == null) {
+      transmit(link, target, message, own, own.whole(), how, report, listener);
+    } else {
+      Tracing.send(
+          link.handle,
+          own,
+          data -> {
+            transmit(link, target, message, own, data, how, report, listener);
+            return null;
+          });
+    }
+  }
+
+  private void transmit(
+      Completions.Link link,
+      Destination target,
+      Message message,
+      BaseMessage own,
+      MessageData data,
+      SendSettings how,
+      int report,
+      CompletionListener listener)
+      throws JMSException {
     Handle producer = link.handle;
     long sequence;
     boolean isInTransaction;
@@ -220,8 +260,12 @@ public final class FerryProducer implements MessageProducer {
    */
   public FerryMessage request(Message message, long timeout) throws JMSException {
     Handle producer = checkedOwnLink().handle;
-    Handle request =
-        new Handle("request", producer, Messages.own(message).whole().startRequest(producer.value));
+    return Tracing.send(producer, Messages.own(message), data -> request(producer, data, timeout));
+  }
+
+  private FerryMessage request(Handle producer, MessageData data, long timeout)
+      throws JMSException {
+    Handle request = new Handle("request", producer, data.startRequest(producer.value));
     try {
       long start = System.nanoTime();
       long limit = timeout == 0 ? Long.MAX_VALUE : Math.max(timeout, 0);
@@ -247,11 +291,14 @@ public final class FerryProducer implements MessageProducer {
     checkOpen();
     session.checkNotCompleting("flush its session's producers");
     for (Handle producer : handles()) {
-      long last = Native.lastSequence(producer.value);
-      producer.await(
-          timeout -> Native.flushThrough(producer.value, last, timeout), "the sends go on");
+      flush(producer);
     }
     completions.await();
+  }
+
+  private static void flush(Handle producer) throws JMSException {
+    long last = Native.lastSequence(producer.value);
+    producer.await(timeout -> Native.flushThrough(producer.value, last, timeout), "the sends go on");
   }
 
   private List<Handle> handles() {

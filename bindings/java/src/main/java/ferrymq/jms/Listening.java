@@ -78,7 +78,7 @@ final class Listening {
     Delivery delivery = message.delivery;
     int verdict = Native.HANDLER_SUCCEEDED;
     try {
-      listener.onMessage(message);
+      Tracing.deliver(consumer.handle, message, listener);
     } catch (RuntimeException | Error failure) {
       verdict = Native.HANDLER_FAILED;
       Failures.LOG.log(System.Logger.Level.WARNING, "a message listener failed", failure);

@@ -226,6 +226,10 @@ final class MessageData {
     return Native.matches(selector, key, image, log.bytes, accepted);
   }
 
+  Map<?, ?> describeSpan(long link, int span) throws JMSException {
+    return (Map<?, ?>) answer(Native.describeSpan(link, span, key, image, log.bytes, accepted));
+  }
+
   MessageData reply() throws JMSException {
     return unpack(newKey(), Native.buildReply(key, image, log.bytes, accepted));
   }

@@ -138,7 +138,16 @@ final class Native {
   static native byte[] takeOutcomes(long producer) throws JMSException;
 
   /** Makes the completion queue, which also gets log records up to a level. */
-  static native long createQueue(int logLevel) throws JMSException;
+  static native long createQueue() throws JMSException;
+
+  static native void forwardLogs(long queue, int level) throws JMSException;
+
+  /** Gives each counter in 8 bytes. */
+  static native byte[] counters(long handle) throws JMSException;
+
+  /** Gives the packed map that {@code ferry_span_describe} documents. */
+  static native byte[] describeSpan(
+      long link, int span, long key, byte[] image, byte[] log, int logLength) throws JMSException;
 
   static native void watch(long handle, int event, long queue, long token) throws JMSException;
 

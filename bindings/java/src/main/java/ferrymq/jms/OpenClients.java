@@ -25,6 +25,7 @@ final class OpenClients {
     CLIENTS.add(client);
     updateHook();
     Events.start();
+    Logs.start();
   }
 
   static void remove(long handle) {
