@@ -20,7 +20,7 @@ impl Fate {
         let end = || dead_letters.map_or("is dropped".into(), |name| format!("goes to {name:?}"));
         match self {
             Self::Expired => tracing::debug!("a message on {queue:?} expired, and {}", end()),
-            Self::Rejected(_) => {
+            Self::Rejected(..) => {
                 tracing::debug!("a message on {queue:?} was rejected, and {}", end())
             }
             Self::Undeliverable { deliveries } => tracing::info!(
