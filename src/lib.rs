@@ -1,5 +1,9 @@
 //! JMS-class messaging on an embedded bus or any AMQP 1.0 broker.
 
+// The drivers are written to compile in the command too.
+#[cfg(feature = "sql")]
+extern crate self as ferrymq;
+
 pub mod amqp;
 pub mod bus;
 mod client;

@@ -51,6 +51,7 @@ pub use convert::{Rules, ValueType};
 pub use datum::Datum;
 pub(crate) use datum::is_ascii;
 pub use destination::{Destination, DestinationKind};
+pub(crate) use dump::quoted;
 pub(crate) use duplicate::add_duplicate_token;
 pub use field::{FieldInfo, Kind, Place, Rule};
 pub use fields::Field;
@@ -67,6 +68,7 @@ pub(crate) use sections::Sections;
 pub use stamp::Overrides;
 pub(crate) use stamp::{Stamp, StampOptions, Stamper, generated_id};
 pub use system_id::SystemId;
+pub(crate) use tree::{Format, Path};
 pub use tree::{Graph, register_schema};
 pub(crate) use view::View;
 

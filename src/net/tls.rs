@@ -96,8 +96,8 @@ fn system_roots() -> Result<RootCertStore> {
     }
 }
 
-/// A client's end. The files are read each time, so that a reconnection sees renewed certificates.
-pub fn client(host: &str, options: &Options) -> Result<Connection> {
+/// What a client trusts and presents.
+pub fn client_config(options: &Options) -> Result<ClientConfig> {
     let roots = match options.tls_ca_file() {
         Some(path) => private_roots(path.as_ref())?,
         None => system_roots()?,
@@ -107,12 +107,17 @@ pub fn client(host: &str, options: &Options) -> Result<Connection> {
         .map_err(bad_setting)?
         .with_root_certificates(roots);
     let key = options.tls_key_file().map(Path::new);
-    let config = match options.tls_certificate_file() {
+    match options.tls_certificate_file() {
         Some(chain) => with_identity(chain.as_ref(), key, |chain, key| {
             builder.with_client_auth_cert(chain, key)
-        })?,
-        None => builder.with_no_client_auth(),
-    };
+        }),
+        None => Ok(builder.with_no_client_auth()),
+    }
+}
+
+/// A client's end. The files are read each time, so that a reconnection sees renewed certificates.
+pub fn client(host: &str, options: &Options) -> Result<Connection> {
+    let config = client_config(options)?;
     let name = options.tls_server_name().map_or(host, String::as_str);
     let name = ServerName::try_from(name.to_string())
         .map_err(|_| bad_setting(format_args!("no certificate can be for the name {name:?}")))?;

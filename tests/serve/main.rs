@@ -4,6 +4,7 @@ mod backlog;
 mod bad_clients;
 mod command;
 mod crashes;
+mod flows;
 mod process;
 mod store;
 mod topics;

@@ -8,6 +8,7 @@ import sys
 from contextlib import AbstractContextManager
 
 from .brokers import artemis, artemis_pair, serve
+from .database import postgres
 from .install import SetupError, classpath
 from .others import activemq, rabbitmq
 from .process import READY
@@ -44,6 +45,9 @@ def _parser() -> argparse.ArgumentParser:
             f"{broker.__name__.upper()}_LOG=info shows its log.",
         )
         action.set_defaults(broker=lambda _options, broker=broker: broker())
+
+    action = actions.add_parser("postgres", help="PostgreSQL, for the lookups of flows")
+    action.set_defaults(broker=lambda _options: postgres())
 
     action = actions.add_parser("serve", help="build/bin/ferrymq serve")
     action.add_argument("--memory", action="store_true", help="keep nothing on disk")

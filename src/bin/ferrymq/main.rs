@@ -4,6 +4,7 @@ mod connect;
 mod exit;
 mod hash_password;
 mod log;
+mod mediate;
 mod resolve;
 mod serve;
 mod signals;
@@ -26,6 +27,8 @@ struct Invocation {
 enum Command {
     /// Run a bus for AMQP 1.0 clients, until SIGTERM or SIGINT
     Serve(serve::Arguments),
+    /// Run a flow of filters, maps and lookups between two destinations, until SIGTERM or SIGINT
+    Mediate(mediate::Arguments),
     /// Hash the password on standard input, for the file of `serve --users`
     HashPassword(hash_password::Arguments),
     /// Show what a JNDI file defines, with secrets masked
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
     log::start(&log);
     let result = match command {
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Mediate(arguments) => mediate::run(&arguments),
         Command::HashPassword(arguments) => hash_password::run(&arguments),
         Command::Resolve(arguments) => resolve::run(&arguments).map_err(Into::into),
     };

@@ -19,6 +19,12 @@ pub(crate) enum Format {
 }
 
 impl Format {
+    /// A format whose schema, if it has one, is registered.
+    pub fn known(name: &str) -> Result<Self> {
+        let format: Self = name.parse()?;
+        format.check_schema_exists().map(|()| format)
+    }
+
     /// The type of body that it is written as.
     pub(super) fn body_type(&self) -> BodyType {
         match self {
@@ -44,7 +50,7 @@ impl Format {
         }
     }
 
-    pub fn check_schema_exists(&self) -> Result<()> {
+    pub(super) fn check_schema_exists(&self) -> Result<()> {
         match self {
             Self::Json(Some(name)) => schema::find(name).map(drop),
             _ => Ok(()),

@@ -106,6 +106,10 @@ impl Graph {
         self.format.to_string()
     }
 
+    pub(crate) fn own_format(&self) -> &Format {
+        &self.format
+    }
+
     /// A copy of what is at a path such as `order/items[1]/sku`. The empty path is the whole tree.
     pub fn get(&self, path: &str) -> Result<Option<Value>> {
         Ok(self.find(&path.parse()?).map(Value::rounded))

@@ -5,6 +5,12 @@ use crate::amqp::Value;
 const NUMBER: &str = "ferrymq:number";
 
 impl Value {
+    /// Reads JSON, as a lookup's driver may need to. A number that a double would not write back as
+    /// it came keeps its digits, in a value that only trees and steps understand.
+    pub fn from_json(json: &str) -> crate::Result<Self> {
+        super::json::parse(json.as_bytes())
+    }
+
     /// A number in JSON's syntax, as a value that is written back with the same digits.
     pub(crate) fn number(digits: &str) -> Self {
         let plain = match digits.contains(['.', 'e', 'E']) {

@@ -1,5 +1,6 @@
 //! Paths into a tree, such as `order/items[1]/sku`.
 
+use std::fmt;
 use std::mem::take;
 use std::str::FromStr;
 
@@ -21,6 +22,18 @@ pub(super) enum Step {
 }
 
 impl Path {
+    pub fn is_whole(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// The path to `name` within this one.
+    pub fn child(&self, name: &str) -> Self {
+        Self {
+            text: format!("{}/{name}", self.text),
+            steps: [&self.steps[..], &[Step::Name(name.into())]].concat(),
+        }
+    }
+
     pub(super) fn steps(&self) -> &[Step] {
         &self.steps
     }
@@ -38,10 +51,16 @@ impl Path {
     }
 
     pub(super) fn blame(&self, cause: Error) -> Error {
-        match self.steps.is_empty() {
+        match self.is_whole() {
             true => cause,
             false => cause.context(format_args!("the path {}", quoted(&self.text))),
         }
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
     }
 }
 
