@@ -20,7 +20,7 @@ export LD_LIBRARY_PATH := $(BUILD)/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH
 export PATH := $(BUILD)/bin:$(PATH)
 
 .PHONY: all core toolchains install test test-rust test-c test-valgrind test-install test-corpus \
-	test-brokers test-artemis on-artemis test-serve-interop bench lint lint-rust lint-c check-generated clean test-crashes test-backlog test-security
+	test-brokers test-artemis on-artemis test-serve-interop bench bench-docs lint lint-rust lint-c check-generated clean test-crashes test-backlog test-security
 .NOTPARALLEL:
 
 all: core
@@ -117,6 +117,9 @@ test-serve-interop: core $(WRAPPERS)
 
 bench: toolchains core $(WRAPPERS)
 	$(PYTHON) benches/run.py $(if $(CASES),--cases $(CASES)) $(if $(OUT),--out $(OUT))
+
+bench-docs:
+	python3 benches/publish.py $(OUT) docs/performance.md
 
 lint: lint-rust lint-c $(WRAPPERS:%=lint-%)
 

@@ -30,29 +30,61 @@ static void send_pass(const workload *work, void *client, const char *queue, int
     check(ferry_close(producer, -1, &error));
 }
 
-static void receive_pass(const workload *work, void *client, const char *queue, int32_t count) {
+typedef struct {
+    ferry_producer producer;
     ferry_consumer consumer;
-    check(ferry_consumer_create(*(ferry_client *)client, queue, 0, &consumer, &error));
-    size_t room_size = work->size + 1024;
-    char *room = malloc(room_size);
-    char ids[2][ID_ROOM] = {"", ""};
+    char *room;
+    size_t room_size;
+    char ids[2][ID_ROOM];
+} links;
+
+static links open_consumer(const workload *work, ferry_client client, const char *queue) {
+    links open = {.room_size = work->size + 1024};
+    open.room = malloc(open.room_size);
+    check(ferry_consumer_create(client, queue, 0, &open.consumer, &error));
+    return open;
+}
+
+static void close_consumer(links *open) {
+    free(open->room);
+    check(ferry_close(open->consumer, -1, &error));
+}
+
+static inline void consume(const workload *work, links *open, int32_t sequence) {
+    received got;
+    ferry_message message =
+        receive_one(open->consumer, open->room, open->room_size, &got, open->ids[sequence % 2]);
+    got.id_is_new = strcmp(open->ids[0], open->ids[1]) != 0;
+    workload_verify(work, sequence, &got);
+    check(ferry_message_ack(message, &error));
+    ferry_dispose(message);
+}
+
+static void receive_pass(const workload *work, void *client, const char *queue, int32_t count) {
+    links open = open_consumer(work, *(ferry_client *)client, queue);
     for (int32_t sequence = 0; sequence < count; sequence++) {
-        received got;
-        ferry_message message = receive_one(consumer, room, room_size, &got, ids[sequence % 2]);
-        got.id_is_new = strcmp(ids[0], ids[1]) != 0;
-        workload_verify(work, sequence, &got);
-        check(ferry_message_ack(message, &error));
-        ferry_dispose(message);
+        consume(work, &open, sequence);
     }
-    free(room);
-    check(ferry_close(consumer, -1, &error));
+    close_consumer(&open);
+}
+
+static void trip(const workload *work, void *open, int32_t sequence) {
+    send_one(work, ((links *)open)->producer, sequence);
+    consume(work, open, sequence);
 }
 
 int main(int argc, char **argv) {
     workload work = workload_parse(argc, argv);
     ferry_client client;
     check(ferry_client_create(work.url, 0, &client, &error));
-    workload_run(&work, &client, send_pass, receive_pass);
+    if (workload_is_echo(&work)) {
+        links open = open_consumer(&work, client, work.queue);
+        check(ferry_producer_create(client, work.queue, 0, &open.producer, &error));
+        workload_echo(&work, &open, trip);
+        close_consumer(&open);
+    } else {
+        workload_run(&work, &client, send_pass, receive_pass);
+    }
     check(ferry_close(client, -1, &error));
     return 0;
 }

@@ -30,8 +30,9 @@ typedef struct {
     pn_message_t *message;
     pn_rwbytes_t buffer;
     size_t buffered;
-    uint64_t last_id;
-    int32_t settled;
+    uint64_t last_sent_id, last_received_id;
+    int32_t confirmed, received;
+    pn_link_t *sender, *receiver;
 } client;
 
 static bool equal(pn_bytes_t a, pn_bytes_t b) {
@@ -45,7 +46,7 @@ static void send_message(client *c, pn_link_t *link, int32_t sequence) {
     pn_message_clear(message);
     pn_message_set_durable(message, true);
     pn_message_set_inferred(message, true);
-    pn_message_set_id(message, (pn_msgid_t){.type = PN_ULONG, .u.as_ulong = ++c->last_id});
+    pn_message_set_id(message, (pn_msgid_t){.type = PN_ULONG, .u.as_ulong = ++c->last_sent_id});
 
     pn_data_t *properties = pn_message_properties(message);
     pn_data_put_map(properties);
@@ -68,9 +69,9 @@ static void verify_message(client *c) {
     pn_message_t *message = c->message;
     require(pn_message_decode(message, c->buffer.start, c->buffered) == 0, "undecodable message");
     pn_msgid_t id = pn_message_get_id(message);
-    received got = {.id_is_new = id.type == PN_ULONG && id.u.as_ulong != c->last_id,
+    received got = {.id_is_new = id.type == PN_ULONG && id.u.as_ulong != c->last_received_id,
                     .sequence = -1};
-    c->last_id = id.u.as_ulong;
+    c->last_received_id = id.u.as_ulong;
 
     pn_data_t *properties = pn_message_properties(message);
     pn_data_rewind(properties);
@@ -96,13 +97,13 @@ static void verify_message(client *c) {
     pn_bytes_t bytes = pn_data_get_binary(body);
     got.body = bytes.start;
     got.body_size = bytes.size;
-    workload_verify(c->work, c->settled, &got);
+    workload_verify(c->work, c->received, &got);
 }
 
 static void on_outcome(client *c, pn_delivery_t *delivery) {
     require(pn_delivery_remote_state(delivery) == PN_ACCEPTED, "a message was not accepted");
     pn_delivery_settle(delivery);
-    c->settled++;
+    c->confirmed++;
 }
 
 static void on_transfer(client *c, pn_link_t *link, pn_delivery_t *delivery) {
@@ -118,7 +119,7 @@ static void on_transfer(client *c, pn_link_t *link, pn_delivery_t *delivery) {
         c->buffered = 0;
         pn_delivery_update(delivery, PN_ACCEPTED);
         pn_delivery_settle(delivery);
-        c->settled++;
+        c->received++;
     }
 }
 
@@ -180,7 +181,7 @@ static void open_link(client *c, pn_link_t *link, const char *queue) {
     pn_data_put_symbol(pn_terminus_capabilities(node), LITERAL("queue"));
     pn_link_set_snd_settle_mode(link, PN_SND_UNSETTLED);
     pn_link_open(link);
-    c->settled = 0;
+    c->confirmed = c->received = 0;
     while (pn_link_state(link) & PN_REMOTE_UNINIT) {
         exchange(c);
     }
@@ -200,8 +201,8 @@ static void send_pass(const workload *work, void *state, const char *queue, int3
     pn_link_t *link = pn_sender(c->session, queue);
     open_link(c, link, queue);
     int32_t sent = 0;
-    while (c->settled < count) {
-        while (sent < count && sent - c->settled < work->window && pn_link_credit(link) > 0) {
+    while (c->confirmed < count) {
+        while (sent < count && sent - c->confirmed < work->window && pn_link_credit(link) > 0) {
             send_message(c, link, sent++);
             if (pn_session_outgoing_bytes(c->session) >= WRITE_BATCH) {
                 write_all(c);
@@ -212,18 +213,38 @@ static void send_pass(const workload *work, void *state, const char *queue, int3
     close_link(c, link);
 }
 
+static void top_up(const workload *work, pn_link_t *link) {
+    if (pn_link_credit(link) <= work->window / 2) {
+        pn_link_flow(link, work->window - pn_link_credit(link));
+    }
+}
+
 static void receive_pass(const workload *work, void *state, const char *queue, int32_t count) {
     client *c = state;
     pn_link_t *link = pn_receiver(c->session, queue);
     open_link(c, link, queue);
-    c->last_id = 0;
-    while (c->settled < count) {
-        if (pn_link_credit(link) <= work->window / 2) {
-            pn_link_flow(link, work->window - pn_link_credit(link));
-        }
+    c->last_received_id = 0;
+    while (c->received < count) {
+        top_up(work, link);
         exchange(c);
     }
     close_link(c, link);
+}
+
+static void trip(const workload *work, void *state, int32_t sequence) {
+    client *c = state;
+    top_up(work, c->receiver);
+    send_message(c, c->sender, sequence);
+    while (c->received <= sequence) {
+        exchange(c);
+    }
+}
+
+static void echo(client *c, const char *queue) {
+    open_link(c, c->sender = pn_sender(c->session, "there"), queue);
+    open_link(c, c->receiver = pn_receiver(c->session, "back"), queue);
+    workload_echo(c->work, c, trip);
+    close_link(c, c->receiver);
 }
 
 /* The harness's proof that another program acknowledged everything that it
@@ -235,7 +256,7 @@ static void require_empty(client *c, const char *queue) {
     while (pn_link_draining(link)) {
         exchange(c);
     }
-    require(c->settled == 0 && c->buffered == 0, "a message is left on the queue");
+    require(c->received == 0 && c->buffered == 0, "a message is left on the queue");
     close_link(c, link);
 }
 
@@ -272,6 +293,8 @@ int main(int argc, char **argv) {
 
     if (strcmp(work.direction, "empty") == 0) {
         require_empty(&c, work.queue);
+    } else if (workload_is_echo(&work)) {
+        echo(&c, work.queue);
     } else {
         workload_run(&work, &c, send_pass, receive_pass);
     }

@@ -27,6 +27,9 @@ typedef struct {
  * link. */
 typedef void workload_pass(const workload *work, void *client, const char *queue, int32_t count);
 
+/* Sends one message and receives it again, on links that are open. */
+typedef void workload_trip(const workload *work, void *links, int32_t sequence);
+
 typedef struct {
     int64_t cpu_ns;
     int64_t wall_ns;
@@ -56,7 +59,7 @@ static inline void stopwatch_report(stopwatch start, const char *part, long long
 }
 
 static inline workload workload_parse(int argc, char **argv) {
-    require(argc == 8, "usage: PROGRAM send|receive URL QUEUE COUNT SIZE WINDOW WARMUP");
+    require(argc == 8, "usage: PROGRAM send|receive|echo URL QUEUE COUNT SIZE WINDOW WARMUP");
     workload work = {.direction = argv[1],
                      .url = argv[2],
                      .queue = argv[3],
@@ -85,6 +88,25 @@ static inline void workload_run(const workload *work, void *client, workload_pas
     stopwatch start = stopwatch_start();
     pass(work, client, work->queue, work->count);
     stopwatch_report(start, work->direction, work->count);
+}
+
+static inline bool workload_is_echo(const workload *work) {
+    return strcmp(work->direction, "echo") == 0;
+}
+
+/* Warms up, then prints how long each trip took. */
+static inline void workload_echo(const workload *work, void *links, workload_trip *trip) {
+    int32_t total = work->warmup + work->count;
+    int64_t *times = malloc(sizeof *times * (size_t)total);
+    for (int32_t sequence = 0; sequence < total; sequence++) {
+        int64_t start = clock_ns(CLOCK_MONOTONIC);
+        trip(work, links, sequence);
+        times[sequence] = clock_ns(CLOCK_MONOTONIC) - start;
+    }
+    for (int32_t sequence = work->warmup; sequence < total; sequence++) {
+        printf("%lld ", (long long)times[sequence]);
+    }
+    free(times);
 }
 
 static inline bool is_urgent(int32_t sequence) { return sequence % 2 == 0; }

@@ -1,148 +1,145 @@
 """The cases: what is compared with what, under which load, and the ratio aimed for."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack
 from functools import partial
 
-import broker
-
-from .measure import Load, Samples, in_process, run, through_server
-from .programs import INTERFACES, Builder, Command, artemis_in_vm, proton_c, topics
+from . import memory, servers, sides
+from .features import features
+from .measure import Load, run
+from .programs import (
+    INTERFACES,
+    Builder,
+    Command,
+    artemis_in_vm,
+    memory_probe,
+    proton_c,
+    stripped_library,
+    topics,
+)
+from .servers import Server, serve_in_memory
+from .sides import Comparison, Round, Side
 
 KIB, MIB = 1 << 10, 1 << 20
-
-Server = Callable[[], AbstractContextManager[str]]
-Round = Callable[[], Samples]
-
-
-@dataclass(frozen=True)
-class Side:
-    """A program, and how to get ready for rounds of it. The stack stops what that starts."""
-
-    build: Builder
-    start: Callable[[Command, ExitStack], Round]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    interface: str
-    variant: str
-    unit: str
-    ferrymq: Side
-    peer: Side | None = None
-    peer_name: str | None = None
-    target: float | None = None
-
-
-class _SharedServer:
-    """A server that is started by the first side that needs it."""
-
-    def __init__(self, server: Server) -> None:
-        self._server = server
-        self._url: str | None = None
-
-    def side(self, build: Builder, load: Load) -> Side:
-        def start(program: Command, stack: ExitStack) -> Round:
-            self._url = self._url or stack.enter_context(self._server())
-            return partial(through_server, program, self._url, load)
-
-        return Side(build, start)
+ARTEMIS, RABBITMQ = "Artemis 2.57", "RabbitMQ 4.2.5"
 
 
 def _clients(
-    server: Server, variant: str, loads: dict[str, Load], targets: dict[str, float]
+    server: Server,
+    variant: str,
+    loads: dict[str, Load],
+    targets: dict[str, float],
+    is_echo: bool = False,
 ) -> Iterator[Comparison]:
     """Each interface beside its peer, both against the same server."""
     for name, target in targets.items():
-        interface, shared = INTERFACES[name], _SharedServer(server)
+        interface = INTERFACES[name]
+        side = sides.jvm if interface.language == "java" else sides.processes
         load = loads[interface.language]
-        sides = shared.side(interface.ferrymq, load), shared.side(interface.peer, load)
-        yield Comparison(name, variant, "cpu_us", *sides, interface.peer_name, target)
-
-
-_serve_in_memory = partial(broker.serve, memory=True)
-
-_SMALL = {
-    "c": Load(300_000, 30_000),
-    "go": Load(60_000, 6_000),
-    "python": Load(12_000, 1_000),
-    # A long warm-up, for the JIT.
-    "java": Load(100_000, 200_000),
-}
+        ferrymq = side(interface.ferrymq, server, load, False, is_echo)
+        peer = side(interface.peer, server, load, True, is_echo)
+        unit = "us" if is_echo else "cpu_us"
+        yield Comparison(name, variant, unit, ferrymq, peer, interface.peer_name, target)
 
 
 def small() -> Iterator[Comparison]:
+    loads = {
+        "c": Load(300_000, 30_000),
+        "go": Load(60_000, 6_000),
+        "python": Load(12_000, 1_000),
+        "java": Load(50_000, 200_000),
+    }
     targets = {"c": 2.0, "c-record": 3, "go": 8, "python": 10, "java": 3}
-    return _clients(_serve_in_memory, "100 B", _SMALL, targets)
+    return _clients(serve_in_memory, "100 B", loads, targets)
 
 
 def large() -> Iterator[Comparison]:
     targets = {"c": 1.2, "go": 2, "python": 5, "java": 2}
-    # A whole run waits on the queue, which holds 1 GiB.
-    for variant, load in {
-        "64 KiB": Load(8_000, 6_000, 64 * KIB),
-        "16 MiB": Load(32, 8, 16 * MIB),
-    }.items():
-        yield from _clients(_serve_in_memory, variant, dict.fromkeys(targets, load), targets)
+    for variant, load, jit_warmup in [
+        ("64 KiB", Load(2_500, 600, 64 * KIB), 16_000),
+        ("16 MiB", Load(10, 3, 16 * MIB), 24),
+    ]:
+        loads = dict.fromkeys(targets, load) | {"java": Load(load.count, jit_warmup, load.size)}
+        yield from _clients(serve_in_memory, variant, loads, targets)
 
 
 def through_broker() -> Iterator[Comparison]:
+    loads = {
+        "c": Load(30_000, 3_000),
+        "go": Load(20_000, 2_000),
+        "python": Load(8_000, 1_000),
+        "java": Load(20_000, 120_000),
+    }
     targets = {"c": 1.3, "go": 3, "python": 8, "java": 2}
-    return _clients(broker.artemis, "Artemis", _SMALL, targets)
+    yield from _clients(servers.artemis_in_memory, "Artemis", loads, targets)
+    yield from _clients(servers.rabbitmq_classic, "RabbitMQ", loads, targets)
 
 
-_STORES = [("memory", False, 5), ("disk", True, 2)]
-
-
-def _embedded_side(build: Builder, on_disk: bool) -> Side:
-    load = Load(200_000, 200_000)
-    return Side(build, lambda program, _: partial(in_process, program, on_disk, load))
+def latency() -> Iterator[Comparison]:
+    targets = dict.fromkeys(["c", "go", "python", "java"], 1.0)
+    loads = dict.fromkeys(targets, Load(3_000, 500)) | {"java": Load(3_000, 20_000)}
+    return _clients(serve_in_memory, "100 B", loads, targets, is_echo=True)
 
 
 def embedded() -> Iterator[Comparison]:
-    for variant, on_disk, target in _STORES:
-        ferrymq = _embedded_side(INTERFACES["java"].ferrymq, on_disk)
-        peer = _embedded_side(artemis_in_vm, on_disk)
-        name = f"Artemis 2.57 in-VM, {variant}"
-        yield Comparison("java", variant, "per_second", ferrymq, peer, name, target)
+    load = Load(40_000, 160_000)
+    for variant, on_disk, target in [("memory", False, 5), ("disk", True, 2)]:
+        ferrymq = sides.embedded_jvm(INTERFACES["java"].ferrymq, on_disk, load)
+        peer = sides.embedded_jvm(artemis_in_vm, on_disk, load)
+        yield Comparison("java", variant, "per_second", ferrymq, peer, f"{ARTEMIS} in-VM", target)
 
 
 def server() -> Iterator[Comparison]:
-    load = Load(200_000, 100_000)
-    for variant, on_disk, target in _STORES:
-        ferrymq = _SharedServer(partial(broker.serve, memory=not on_disk)).side(proton_c, load)
-        peer = _SharedServer(partial(broker.artemis, persistent=on_disk)).side(proton_c, load)
-        name = f"Artemis 2.57, {variant}"
-        yield Comparison("c", variant, "per_second", ferrymq, peer, name, target)
+    def side(server: Server) -> Side:
+        return sides.processes(proton_c, server, Load(40_000, 4_000), True, False)
+
+    for variant, target, ours, artemis, rabbitmq in [
+        ("memory", 5, serve_in_memory, servers.artemis_in_memory, servers.rabbitmq_classic),
+        ("disk", 2, servers.serve_on_disk, servers.artemis_on_disk, servers.rabbitmq_quorum),
+    ]:
+        peers = {ARTEMIS: side(artemis), RABBITMQ: side(rabbitmq)}
+        yield Comparison("c", variant, "per_second", side(ours), target=target, more_peers=peers)
+
+
+def memory_use() -> Iterator[Comparison]:
+    for variant, probe, limit in [
+        ("added by a client", memory.idle_client, 4),
+        ("64 KiB, slow other end", memory.slow_other_end, 64),
+    ]:
+
+        def start(program: Command, _: ExitStack, probe: memory.Probe = probe) -> Round:
+            return partial(probe, program, serve_in_memory())
+
+        yield Comparison("c", variant, "MiB", Side(memory_probe, start), target=limit)
+    library = Side(stripped_library, lambda path, _: partial(memory.file_size, path))
+    yield Comparison("c", "stripped library", "MiB", library, target=8)
 
 
 def _topic_side(server: Server, subscribers: int, bystanders: int) -> Side:
-    deliveries = 200_000 if subscribers == 1 else 500_000
+    deliveries = 40_000 if subscribers == 1 else 100_000
     arguments = [str(n) for n in (subscribers, bystanders, deliveries // subscribers)]
 
-    def start(program: Command, stack: ExitStack) -> Round:
-        url = stack.enter_context(server())
-        return partial(run, [*program, url, *arguments], ["deliver"], deliveries)
+    def start(program: Command, _: ExitStack) -> Round:
+        return partial(run, [*program, server().url, *arguments], ["deliver"], deliveries)
 
     return Side(topics, start)
 
 
 def fan_out() -> Iterator[Comparison]:
     for count in (1, 10, 1_000):
-        ferrymq, peer = (_topic_side(it, count, 0) for it in (_serve_in_memory, broker.artemis))
-        name = "Artemis 2.57, memory"
-        yield Comparison("rust", f"{count:,} subscribed", "per_second", ferrymq, peer, name)
+        ferrymq = _topic_side(serve_in_memory, count, 0)
+        peer = _topic_side(servers.artemis_in_memory, count, 0)
+        yield Comparison("rust", f"{count:,} subscribed", "per_second", ferrymq, peer, ARTEMIS)
 
 
 def matching() -> Iterator[Comparison]:
-    for count in (10, 100_000):
-        side = _topic_side(_serve_in_memory, 1, count)
+    for count in (10, 20_000):
+        side = _topic_side(serve_in_memory, 1, count)
         yield Comparison("rust", f"{count:,} not matching", "per_second", side)
 
 
 def _scaling_side(build: Builder, operation: str, size: int) -> Side:
-    items = 200_000
+    items = 100_000
     repeats = items if operation == "clone" else items // size
     arguments = [operation, str(size), str(repeats)]
     return Side(build, lambda program, _: partial(run, program + arguments, [operation], items))
@@ -168,9 +165,12 @@ CASES: dict[str, Callable[[], Iterator[Comparison]]] = {
     "small": small,
     "large": large,
     "broker": through_broker,
+    "latency": latency,
     "embedded": embedded,
     "server": server,
+    "memory": memory_use,
     "fan-out": fan_out,
     "matching": matching,
     "scaling": scaling,
+    "features": features,
 }

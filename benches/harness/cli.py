@@ -10,10 +10,14 @@ from pathlib import Path
 
 from broker import SetupError
 
-from .cases import CASES, Comparison, Side
+from .cases import CASES
 from .measure import RunError, Sample
 from .programs import INTERFACES, Builder, Command
-from .report import HEADING, Row, middle, ratio
+from .report import HEADING, Row, middle, rate, ratio
+from .servers import RUNNING
+from .sides import Comparison, Side
+
+OURS = "ferrymq"
 
 
 def _list_of(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -36,7 +40,7 @@ def _options() -> argparse.Namespace:
             help=f"default: {','.join(known)}",
         )
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
-    parser.add_argument("--only", choices=["ferrymq", "peer"], help="run one side alone")
+    parser.add_argument("--only", choices=[OURS, "peer"], help="run one side alone")
     parser.add_argument("--out", type=Path, default=os.devnull, help="write JSON lines here")
     options = parser.parse_args()
     if options.rounds < 1:
@@ -45,8 +49,8 @@ def _options() -> argparse.Namespace:
 
 
 def _sides(comparison: Comparison, only: str | None) -> dict[str, Side]:
-    both = {"ferrymq": comparison.ferrymq, "peer": comparison.peer}
-    return {name: side for name, side in both.items() if side and only in (None, name)}
+    ours = {OURS: comparison.ferrymq} if only != "peer" else {}
+    return ours | (comparison.peers() if only != OURS else {})
 
 
 def _compare(
@@ -67,21 +71,23 @@ def _compare(
                     samples[direction][name].append(sample)
     unit = comparison.unit
     for direction, sides in samples.items():
-        ferrymq, peer = middle(sides["ferrymq"], unit), middle(sides["peer"], unit)
-        yield Row(
-            case=case,
-            interface=comparison.interface,
-            direction=direction,
-            peer=comparison.peer_name,
-            ferrymq=ferrymq,
-            peer_value=peer,
-            unit=unit,
-            ratio=ratio(ferrymq, peer, unit),
-            variant=comparison.variant,
-            target=comparison.target,
-            ferrymq_per_second=middle(sides["ferrymq"], "per_second"),
-            peer_per_second=middle(sides["peer"], "per_second"),
-        )
+        for peer_name in comparison.peers() or [""]:
+            ours, theirs = sides[OURS], sides[peer_name]
+            ferrymq, peer = middle(ours, unit), middle(theirs, unit)
+            yield Row(
+                case=case,
+                interface=comparison.interface,
+                direction=direction,
+                peer=peer_name or None,
+                ferrymq=ferrymq,
+                peer_value=peer,
+                unit=unit,
+                ratio=ratio(ferrymq, peer, unit),
+                variant=comparison.variant,
+                target=comparison.target,
+                ferrymq_per_second=rate(ours, unit),
+                peer_per_second=rate(theirs, unit),
+            )
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -96,7 +102,7 @@ def _run(options: argparse.Namespace) -> None:
     # Everything is built first, so that a missing program does not waste a long run.
     builders = [side.build for _, each in plan for side in _sides(each, options.only).values()]
     programs = {build: build() for build in dict.fromkeys(builders)}
-    with options.out.open("w") as out:
+    with RUNNING, options.out.open("w") as out:
         print(HEADING, flush=True)
         for case, comparison in plan:
             for row in _compare(case, comparison, programs, options):

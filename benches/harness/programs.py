@@ -58,6 +58,16 @@ def _ferry_c(name: str) -> Command:
     )
 
 
+def stripped_library() -> Command:
+    stripped = _output("libferrymq-stripped.so")
+    run_tool(["strip", "-o", stripped, _existing(BUILD / "lib" / "libferrymq.so")])
+    return [str(stripped)]
+
+
+def memory_probe() -> Command:
+    return [*_c("memory", [f"-I{BUILD}/include", "-ldl"]), *stripped_library()]
+
+
 def _build_proton(folder: Path) -> None:
     """Proton's Python source package is the registry's only copy of its current C sources."""
     run_tool(
@@ -112,13 +122,17 @@ def _python(name: str) -> Command:
     return [sys.executable, str(_existing(SOURCES / "python" / f"{name}.py"))]
 
 
-def _proton_python() -> Command:
-    folder = cached(
-        "proton-python",
-        PROTON + sys.version,
-        lambda target: run_tool([*PIP, "install", "--target", target, PROTON]),
+def python_package(requirement: str) -> Path:
+    """Installs a package apart from the product's, and returns its PYTHONPATH."""
+    return cached(
+        f"pip-{requirement.partition('=')[0]}",
+        requirement + sys.version,
+        lambda target: run_tool([*PIP, "install", "--target", target, requirement]),
     )
-    return ["env", f"PYTHONPATH={folder}", *_python("qpid_proton")]
+
+
+def _proton_python() -> Command:
+    return ["env", f"PYTHONPATH={python_package(PROTON)}", *_python("qpid_proton")]
 
 
 def _java(jars: Callable[[], str], main: str, *arguments: str) -> Command:
@@ -126,12 +140,15 @@ def _java(jars: Callable[[], str], main: str, *arguments: str) -> Command:
     classes, path = _output("java"), jars()
     compile_ = ["javac", "-proc:none", "-cp", path, "-sourcepath", str(source.parent)]
     run_tool([*compile_, "-d", classes, source])
+    clock = _output("cpu_clock.so")
+    run_tool([*CC, "-shared", "-fPIC", "-o", clock, source.parent / "cpu_clock.c"])
     quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
     return [
         "java",
         "-Xms1g",
         "-Xmx4g",
         quiet,
+        f"-Dbench.clock={clock}",
         "-cp",
         f"{classes}{os.pathsep}{path}",
         main,
@@ -161,6 +178,7 @@ class Interface:
     peer_name: str
     peer: Builder
     scaling: Builder | None = None
+    features: Builder | None = None
 
 
 INTERFACES = {
@@ -170,6 +188,7 @@ INTERFACES = {
         "Proton C 0.40",
         proton_c,
         partial(_ferry_c, "scaling"),
+        partial(_ferry_c, "features"),
     ),
     "c-record": Interface("c", partial(_ferry_c, "ferry_record"), "Proton C 0.40", proton_c),
     "go": Interface(
@@ -178,6 +197,7 @@ INTERFACES = {
         "go-amqp 1.7.0",
         partial(_go, "goamqp"),
         partial(_go, "scaling"),
+        partial(_go, "features"),
     ),
     "python": Interface(
         "python",
@@ -185,6 +205,7 @@ INTERFACES = {
         "Proton Python 0.40",
         _proton_python,
         partial(_python, "scaling"),
+        partial(_python, "features"),
     ),
     "java": Interface(
         "java",
@@ -192,5 +213,6 @@ INTERFACES = {
         "Qpid JMS 2.10.0",
         _qpid_jms,
         partial(_java, _ferry_jars, "Scaling"),
+        partial(_java, _ferry_jars, "Features"),
     ),
 }

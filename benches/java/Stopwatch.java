@@ -1,18 +1,19 @@
-import com.sun.management.OperatingSystemMXBean;
-import java.lang.management.ManagementFactory;
-
-/** Measures from its creation. The JVM gives CPU time in steps of 10 ms. */
+/** Measures from its creation. */
 final class Stopwatch {
-  private static final OperatingSystemMXBean SYSTEM =
-      ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
+  static {
+    System.load(System.getProperty("bench.clock"));
+  }
 
-  private final long cpuStart = SYSTEM.getProcessCpuTime();
+  private final long cpuStart = cpuNanoseconds();
   private final long wallStart = System.nanoTime();
+
+  /** In cpu_clock.c. */
+  private static native long cpuNanoseconds();
 
   /** Prints the result line of ../README.md. */
   void report(String part, long items) {
     long wall = System.nanoTime() - wallStart;
-    long cpu = SYSTEM.getProcessCpuTime() - cpuStart;
+    long cpu = cpuNanoseconds() - cpuStart;
     System.out.println(part + " " + items + " " + cpu + " " + wall);
   }
 }

@@ -3,7 +3,7 @@
 import sys
 
 import ferrymq
-from workload import REGION, Workload
+from workload import REGION, Workload, properties_of
 
 
 def main() -> None:
@@ -37,8 +37,20 @@ def main() -> None:
                 last_id = message_id
                 message.ack()
 
+    def echo() -> None:
+        producer, consumer = client.producer(work.queue), client.consumer(work.queue)
+        for sequence in work.trips():
+            producer.send_nowait(ferrymq.Message(body, properties=properties_of(sequence)))
+            message = consumer.receive()
+            assert message is not None
+            work.verify(sequence, message)
+            message.ack()
+
     with ferrymq.connect(work.url) as client:
-        work.run(send, receive)
+        if work.direction == "echo":
+            echo()
+        else:
+            work.run(send, receive)
 
 
 if __name__ == "__main__":

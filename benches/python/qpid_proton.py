@@ -10,7 +10,7 @@ from proton import Event, Link, Message, int32, symbol, ulong
 from proton.handlers import MessagingHandler
 from proton.reactor import AtLeastOnce, Container, LinkOption
 
-from workload import REGION, Workload
+from workload import REGION, Workload, properties_of
 
 
 class QueueCapability(LinkOption):
@@ -104,6 +104,35 @@ class Receiving(Pass):
             self.link.flow(self.top_up)
 
 
+class Echoing(Pass):
+    """Handles both links. Each trip starts in the handler that ends the last."""
+
+    def __init__(self, work: Workload, sender: Link, receiver: Link) -> None:
+        super().__init__(work, work.warmup + work.count)
+        self.sender, self.receiver = sender, receiver
+        self.message = Message(durable=True, inferred=True)
+        self.trips = work.trips()
+        self.start_trip()
+
+    def start_trip(self) -> None:
+        sequence = next(self.trips, None)
+        if sequence is None:
+            self.receiver.close()
+            return
+        top_up = self.work.window // 2
+        if sequence % top_up == 0:
+            self.receiver.flow(top_up)
+        self.message.id = ulong(sequence + 1)
+        self.message.properties = properties_of(sequence)
+        self.message.body = self.work.body
+        self.sender.send(self.message)
+
+    def on_message(self, event: Event) -> None:
+        self.work.verify(self.settled, event.message)
+        self.settled += 1
+        self.start_trip()
+
+
 class Client:
     def __init__(self, work: Workload) -> None:
         self.work = work
@@ -120,9 +149,15 @@ class Client:
         queue: str,
         count: int,
     ) -> None:
-        options = [QueueCapability(), AtLeastOnce()]
-        link = create_link(self.connection, queue, options=options)
+        link = self.open(create_link, queue)
         link.handler = one_pass = handler(self.work, count, link)
+        self.finish(one_pass)
+
+    def open(self, create_link: Callable[..., Link], queue: str, name: str | None = None) -> Link:
+        options = [QueueCapability(), AtLeastOnce()]
+        return create_link(self.connection, queue, name=name, options=options)
+
+    def finish(self, one_pass: Pass) -> None:
         while not one_pass.closed:
             if not self.container.process():
                 sys.exit("the connection was lost")
@@ -133,6 +168,12 @@ class Client:
     def receive(self, queue: str, count: int) -> None:
         self.run(self.container.create_receiver, Receiving, queue, count)
 
+    def echo(self) -> None:
+        sender = self.open(self.container.create_sender, self.work.queue, "there")
+        receiver = self.open(self.container.create_receiver, self.work.queue, "back")
+        sender.handler = receiver.handler = one_pass = Echoing(self.work, sender, receiver)
+        self.finish(one_pass)
+
     def close(self) -> None:
         self.connection.close()
         while self.container.process():
@@ -142,7 +183,10 @@ class Client:
 def main() -> None:
     work = Workload()
     client = Client(work)
-    work.run(client.send, client.receive)
+    if work.direction == "echo":
+        client.echo()
+    else:
+        work.run(client.send, client.receive)
     client.close()
 
 

@@ -45,8 +45,11 @@ def artemis_pair() -> Iterator[str]:
         yield f"failover:({url},{backup.split()[0]})"
 
 
-def serve(*, memory: bool = False) -> AbstractContextManager[str]:
+def serve(
+    *arguments: str, memory: bool = False, scheme: str = "amqp"
+) -> AbstractContextManager[str]:
     """`ferrymq serve`, as staged in build/bin."""
     storage = ["--memory"] if memory else ["--data", "data"]
     program = str(BUILD / "bin" / "ferrymq")
-    return running("ferrymq serve", [program, "serve", "--listen", "127.0.0.1:0", *storage])
+    listen = ["--listen", f"{scheme}://127.0.0.1:0"]
+    return running("ferrymq serve", [program, "serve", *listen, *storage, *arguments])

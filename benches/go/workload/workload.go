@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -51,8 +52,8 @@ func Number(argument string) int {
 // Parse reads the command line.
 func Parse() *Workload {
 	args := os.Args[1:]
-	if len(args) != 7 || (args[0] != "send" && args[0] != "receive") {
-		log.Fatal("usage: PROGRAM send|receive URL QUEUE COUNT SIZE WINDOW WARMUP")
+	if len(args) != 7 || !slices.Contains([]string{"send", "receive", "echo"}, args[0]) {
+		log.Fatal("usage: PROGRAM send|receive|echo URL QUEUE COUNT SIZE WINDOW WARMUP")
 	}
 	body := make([]byte, Number(args[4]))
 	for i := range body {
@@ -72,6 +73,17 @@ func (w *Workload) Run(send, receive Pass) {
 	}
 	Must(pass(w.Queue+"-warmup", w.Warmup))
 	Measure(w.Direction, w.Count, func() error { return pass(w.Queue, w.Count) })
+}
+
+// Echo warms up, then prints how long each trip took.
+func (w *Workload) Echo(trip func(sequence int) error) {
+	times := make([]any, w.Warmup+w.Count)
+	for sequence := range times {
+		start := time.Now()
+		Must(trip(sequence))
+		times[sequence] = time.Since(start).Nanoseconds()
+	}
+	fmt.Println(times[w.Warmup:]...)
 }
 
 // Measure runs work and prints its result line.
