@@ -12,6 +12,8 @@
  *   goes with them. Text is UTF-8; without a length it ends with NUL.
  * - `err` may be NULL and needs no initialising. It is filled only on failure.
  * - A negative `timeout_ms` waits for ever, and 0 never waits.
+ * - Start each struct that you pass in from all zeros. A later version adds members only in place
+ *   of `reserved`, where zero means what it does today, so no size or offset ever changes.
  * - The library never calls back into the application and prints nothing.
  */
 
@@ -42,6 +44,7 @@
 #define FERRY_RECEIVE_UNTIL_EMPTY 2
 
 /**
+<<<<<<< HEAD
  * How many counters there are.
  */
 #define FERRY_COUNTERS 22
@@ -57,6 +60,8 @@
 #define PREFIX_SHIFT 49
 
 /**
+=======
+>>>>>>> baef97c (Close without a thread, and give tests a bus of their own)
  * A JNDI name of an object that is of no use for messaging.
  */
 #define FERRY_JNDI_OTHER 0
@@ -263,15 +268,10 @@ typedef enum ferry_body_type {
 typedef uint64_t ferry_handle;
 
 /**
- * A set of options; `docs/options.md` lists them. Whatever is given one copies it, and 0 stands
- * for the defaults.
+ * A bus in memory with a name of its own. Disposing it removes its messages, and disconnects its
+ * clients.
  */
-typedef ferry_handle ferry_options;
-
-/**
- * A connection to a bus or broker.
- */
-typedef ferry_handle ferry_client;
+typedef ferry_handle ferry_bus;
 
 /**
  * Why a call failed. The caller owns it, and there is nothing in it to free.
@@ -286,6 +286,23 @@ typedef struct ferry_error {
    */
   char message[508];
 } ferry_error;
+
+/**
+ * A set of options; `docs/options.md` lists them. Whatever is given one copies it, and 0 stands
+ * for the defaults.
+ */
+typedef ferry_handle ferry_options;
+
+/**
+ * A connection to a bus or broker.
+ */
+typedef ferry_handle ferry_client;
+
+/**
+ * A close that is under way. `ferry_wait` gives its result. Disposing it waits for the close to
+ * end, and logs a failure that nobody has asked for; `ferry_dispose_later` does not wait.
+ */
+typedef ferry_handle ferry_closing;
 
 /**
  * Receives from one destination. Disposing it hands back all that is not acknowledged.
@@ -321,6 +338,10 @@ typedef struct ferry_receive_options {
    * Any of the `FERRY_RECEIVE_*` flags.
    */
   uint32_t flags;
+  /**
+   * Room for later members. It must be zero.
+   */
+  uint64_t reserved[2];
 } ferry_receive_options;
 
 /**
@@ -420,6 +441,10 @@ typedef struct ferry_record {
    * How many other fields there are.
    */
   size_t field_count;
+  /**
+   * Room for later members. It must be zero.
+   */
+  uint64_t reserved[2];
 } ferry_record;
 
 /**
@@ -601,6 +626,10 @@ typedef struct ferry_send_options {
    * With `FERRY_SEND_OVERRIDE`: milliseconds before it may be delivered.
    */
   int64_t delivery_delay_ms;
+  /**
+   * Room for later members. It must be zero.
+   */
+  uint64_t reserved[2];
 } ferry_send_options;
 
 /**
@@ -631,6 +660,10 @@ typedef struct ferry_receipt {
    * Whether it is part of a transaction, whose commit reports its failure.
    */
   bool in_transaction;
+  /**
+   * Room for later members, which is filled with zeros.
+   */
+  uint64_t reserved[2];
 } ferry_receipt;
 
 /**
@@ -649,6 +682,10 @@ typedef struct ferry_outcome {
    * `FERRY_OK` if the broker accepted it, or else why not.
    */
   struct ferry_error result;
+  /**
+   * Room for later members, which is filled with zeros.
+   */
+  uint64_t reserved[2];
 } ferry_outcome;
 
 /**
@@ -677,6 +714,10 @@ typedef struct ferry_change {
    * The cause; or, for a restored connection, `FERRY_OK` and the address.
    */
   struct ferry_error detail;
+  /**
+   * Room for later members, which is filled with zeros.
+   */
+  uint64_t reserved[2];
 } ferry_change;
 
 /**
@@ -1440,6 +1481,33 @@ extern "C" {
 #endif // __cplusplus
 
 /**
+ * Makes an empty bus, which the caller owns.
+ */
+enum ferry_status ferry_bus_create(ferry_bus *out, struct ferry_error *err);
+
+/**
+ * Copies out, with a final NUL, the `mem://` URL by which clients in this process reach it.
+ */
+enum ferry_status ferry_bus_url(ferry_bus b, char *buf, size_t cap, struct ferry_error *err);
+
+/**
+ * Listens on a free loopback port, unless it does already, and copies out the `amqp://` URL with a
+ * final NUL.
+ */
+enum ferry_status ferry_bus_listen(ferry_bus b, char *buf, size_t cap, struct ferry_error *err);
+
+/**
+ * Hangs up on every client of its port, with no goodbye, as a broken network would. `count`, which
+ * may be NULL, gets how many there were.
+ */
+enum ferry_status ferry_bus_cut_connections(ferry_bus b, size_t *count, struct ferry_error *err);
+
+/**
+ * Hangs up on each new client of its port at once, or stops doing so.
+ */
+enum ferry_status ferry_bus_set_refusing(ferry_bus b, bool refusing, struct ferry_error *err);
+
+/**
  * The `FERRY_ABI_VERSION` that the library was built with.
  */
 uint32_t ferry_abi_version(void);
@@ -1490,6 +1558,16 @@ enum ferry_status ferry_client_reply_prefix(ferry_client c,
                                             char *buf,
                                             size_t cap,
                                             struct ferry_error *err);
+
+/**
+ * Begins a `ferry_close` and returns at once: `h` counts as disposed, and the close goes on by
+ * itself. The caller owns `*out`, which takes `ferry_wait`, `ferry_await` and `ferry_watch`. A close
+ * that ran out of time gives `FERRY_TIMEOUT` too, so wait for `FERRY_EVENT_READY` first.
+ */
+enum ferry_status ferry_close_start(ferry_handle h,
+                                    int64_t timeout_ms,
+                                    ferry_closing *out,
+                                    struct ferry_error *err);
 
 /**
  * Makes a consumer, which the caller owns. `c` is a client or a session.
@@ -2649,6 +2727,15 @@ ferry_message ferry_python_message(const void *changes,
 uint64_t ferry_python_post(ferry_producer p, ferry_message m);
 
 /**
+ * For the Python wrapper, whose asyncio producer waits for room after a send and not before: the
+ * same, even if the window is full.
+ */
+enum ferry_status ferry_python_post_past_window(ferry_producer p,
+                                                ferry_message m,
+                                                uint64_t *sequence,
+                                                struct ferry_error *err);
+
+/**
  * For the Python wrapper: `ferry_consumer_receive_packed` with a `timeout_ms` of 0. It returns
  * the message, which the caller owns, or 0.
  */
@@ -2847,8 +2934,9 @@ enum ferry_status ferry_temporary_destination(ferry_temporary t,
                                               struct ferry_error *err);
 
 /**
- * Waits for the broker to answer a `ferry_*_open` or `ferry_session_end_transaction`, and returns
- * the result. After `FERRY_TIMEOUT`, call it again, or dispose the handle to give up.
+ * Waits for the broker to answer a `ferry_*_open` or `ferry_session_end_transaction`, or for a
+ * `ferry_closing` to end, and returns the result. After `FERRY_TIMEOUT`, call it again, or dispose
+ * the handle to give up.
  */
 enum ferry_status ferry_wait(ferry_handle h, int64_t timeout_ms, struct ferry_error *err);
 

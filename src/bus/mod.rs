@@ -10,6 +10,7 @@ mod catalog;
 mod config;
 mod host;
 mod port;
+mod private;
 mod registry;
 mod server;
 mod store;
@@ -18,6 +19,7 @@ mod users;
 mod writer;
 
 pub use port::Port;
+pub use private::PrivateBus;
 pub use registry::Bus;
 pub use server::{Listen, Server, Settings, Tls};
 pub use users::Users;

@@ -23,7 +23,7 @@ pub use connection::{Client, Temporary};
 pub use consumer::Consumer;
 pub use counters::{Counter, CounterInfo, Counters};
 pub(crate) use driver::Deadline;
-pub(crate) use owner::Owner;
+pub(crate) use owner::{Closing, Owner};
 pub use producer::Producer;
 pub use request::Request;
 pub use session::{Session, Transaction};

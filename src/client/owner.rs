@@ -1,7 +1,7 @@
 //! What every public object is: the owner of a part of a client, which it closes when dropped.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Counters;
 use super::completion::Completion;
@@ -19,6 +19,16 @@ pub struct Owner {
     child: Option<Child>,
     /// Kept open for as long as this is.
     _parent: Option<Arc<Owner>>,
+}
+
+/// How far a close has come.
+pub struct Closing {
+    /// When its time limit runs out.
+    pub end: Option<Instant>,
+    /// `None` once it is over.
+    awaited: Option<Want>,
+    flushed: Result<()>,
+    watch: Option<Completion>,
 }
 
 impl Owner {
@@ -96,36 +106,75 @@ impl Owner {
     /// Closes it within `limit`, or else the client's `close_timeout`, and reports what could not
     /// be flushed. What a fork left in a child process is the parent's, and is left alone.
     pub fn close(&self, limit: Option<Duration>) -> Result<()> {
-        if self.is_inherited() {
-            return Ok(());
+        let mut closing = self.begin_closing(limit)?;
+        while let Some(want) = closing.awaited {
+            let deadline = &mut closing.end.map_or(Deadline::Never, Deadline::At);
+            self.driver.when(want, deadline, |_| Ok(()))?;
+            self.take_closing_step(&mut closing)?;
         }
-        let own_limit = || self.driver.inspect(|state| Ok(state.close_timeout()));
-        let deadline = &mut Deadline::After(limit.map_or_else(own_limit, Ok)?);
-        let Some(child) = self.child else {
-            return self.close_connection(deadline);
-        };
-        if self.driver.change(|state| Ok(state.begin_closing(child)))? {
-            self.driver
-                .when(Want::Closed(child), deadline, |_| Ok(()))?;
-            self.driver.change(|state| state.finish_closing(child))?;
-        }
-        Ok(())
+        closing.flushed
     }
 
-    fn close_connection(&self, deadline: &mut Deadline) -> Result<()> {
-        let driver = &self.driver;
-        if !driver.change(|state| Ok(state.begin_close()))? {
-            return Ok(());
-        }
-        driver.when(Want::Quiet, deadline, |_| Ok(()))?;
-        let flushed = driver.change(State::finish_closing_all);
-        // The broker has answered for every link, so nothing hangs on its answer to this.
-        driver.when(Want::Disconnected, deadline, |_| Ok(()))?;
-        driver.change(|state| {
-            state.end(error!(Disposed, "the client has been closed"));
+    /// Begins a close that [`Owner::advance_closing`] goes on with.
+    pub fn begin_closing(&self, limit: Option<Duration>) -> Result<Closing> {
+        let begin = |state: &mut State| {
+            let awaited = match self.child {
+                Some(child) => state.begin_closing(child).then_some(Want::Closed(child)),
+                None => state.begin_close().then_some(Want::Quiet),
+            };
+            let limit = limit.unwrap_or_else(|| state.close_timeout());
+            Ok((state.now.checked_add(limit), awaited))
+        };
+        let (end, awaited) = match self.is_inherited() {
+            true => (None, None),
+            false => self.driver.change(begin)?,
+        };
+        Ok(Closing {
+            end,
+            awaited,
+            flushed: Ok(()),
+            watch: None,
+        })
+    }
+
+    /// Takes every step that needs no wait. `None` means to call again when `completion` is posted,
+    /// or at the closing's `end`.
+    pub fn advance_closing(
+        &self,
+        closing: &mut Closing,
+        completion: &Completion,
+    ) -> Option<Result<()>> {
+        let mut advance = || {
+            if let Some(earlier) = closing.watch.take() {
+                self.unwatch(&earlier)?;
+            }
+            while let Some(want) = closing.awaited {
+                let is_met = self.await_want(want, Some(Duration::ZERO)).is_ok();
+                if !is_met && closing.end.is_none_or(|end| Instant::now() < end) {
+                    closing.watch = Some(completion.clone());
+                    return self.watch(want, completion.clone()).map(|()| None);
+                }
+                self.take_closing_step(closing)?;
+            }
+            closing.flushed.clone().map(Some)
+        };
+        advance().transpose()
+    }
+
+    /// Goes on from a want that has been met, or has run out of time.
+    fn take_closing_step(&self, closing: &mut Closing) -> Result<()> {
+        self.driver.change(|state| {
+            match closing.awaited.take() {
+                Some(Want::Closed(child)) => closing.flushed = state.finish_closing(child),
+                Some(Want::Quiet) => {
+                    closing.flushed = state.finish_closing_all();
+                    // The broker has answered for every link, so nothing hangs on its answer to this.
+                    closing.awaited = Some(Want::Disconnected);
+                }
+                _ => state.end(error!(Disposed, "the client has been closed")),
+            }
             Ok(())
-        })?;
-        flushed
+        })
     }
 }
 

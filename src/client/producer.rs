@@ -87,6 +87,12 @@ impl Producer {
         })
     }
 
+    /// Posts a pipelined send even if the window is full, for a caller that waits for room after.
+    pub(crate) fn post_past_window(&self, message: &Message) -> Result<Receipt> {
+        let post = |state: &mut State| state.post(self.index, message, SendOptions::default());
+        self.owner.driver.quickly(post)
+    }
+
     pub(crate) fn await_room(&self, options: SendOptions, deadline: &mut Deadline) -> Result<()> {
         let found = self
             .owner

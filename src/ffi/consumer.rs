@@ -5,7 +5,9 @@ use std::mem::MaybeUninit;
 
 use super::client::ferry_client;
 use super::family::{Opening, hand_out, open_in, with_client, with_transaction};
-use super::guard::{c_text, ferry_error, ferry_status, guard, required, room, slice, timeout};
+use super::guard::{
+    c_text, ferry_error, ferry_status, guard, required, room, slice, timeout, unused,
+};
 use super::handles::ferry_handle;
 use super::message::{ferry_message, ferry_record, ferry_space, fill_record, query};
 use super::objects::{MessageSlot, new_message, with_object};
@@ -34,6 +36,8 @@ pub struct ferry_receive_options {
     pub transaction: ferry_session,
     /// Any of the `FERRY_RECEIVE_*` flags.
     pub flags: u32,
+    /// Room for later members. It must be zero.
+    pub reserved: [u64; 2],
 }
 
 impl ferry_receive_options {
@@ -44,6 +48,7 @@ impl ferry_receive_options {
         c: ferry_consumer,
         call: impl FnOnce(&Consumer, ReceiveOptions) -> Result<R>,
     ) -> Result<R> {
+        unused(self.reserved, "ferry_receive_options")?;
         with_object(
             c,
             #[inline(always)]

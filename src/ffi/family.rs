@@ -40,27 +40,33 @@ impl<T> Parent<T> {
         Err(error!(Disposed, "its client or session has been closed"))
     }
 
-    fn close_with_children(&self, owner: &Owner, limit: Option<Duration>) -> Result<()> {
-        if owner.is_inherited() {
-            return Ok(());
+    fn disown(&self, owner: &Owner) -> Vec<ferry_handle> {
+        match owner.is_inherited() {
+            true => Vec::new(),
+            false => self.children.lock().take().unwrap_or_default(),
         }
-        let closed = owner.close(limit);
-        let children = self.children.lock().take();
-        let results = children
-            .into_iter()
-            .flatten()
-            .map(|child| close(child, limit));
-        results.fold(closed, Result::and)
     }
 }
 
 macro_rules! objects {
-    ($($type:ty: $kind:ident, |$this:ident, $limit:ident| $close:expr;)+) => {$(
+    ($($type:ty: $kind:ident, |$this:ident| $owner:expr $(, $children:expr)?;)+) => {$(
         impl Close for $type {
-            fn close(&self, $limit: Option<Duration>) -> Result<()> {
+            fn close(&self, limit: Option<Duration>) -> Result<()> {
                 let $this = self;
-                $close
+                let closed = $owner.close(limit);
+                let children = self.take_children().into_iter();
+                children.map(|child| close(child, limit)).fold(closed, Result::and)
             }
+
+            fn owner(&self) -> Option<&Owner> {
+                let $this = self;
+                Some(&$owner)
+            }
+
+            $(fn take_children(&self) -> Vec<ferry_handle> {
+                let $this = self;
+                $children
+            })?
         }
 
         impl Object for $type {
@@ -70,12 +76,12 @@ macro_rules! objects {
 }
 
 objects! {
-    Parent<Client>: Client, |this, limit| this.close_with_children(&this.inner.owner, limit);
-    Parent<Session>: Session, |this, limit| this.close_with_children(&this.inner.owner, limit);
-    Producer: Producer, |this, limit| this.owner.close(limit);
-    Consumer: Consumer, |this, limit| this.owner.close(limit);
-    Temporary: Temporary, |this, limit| this.owner.close(limit);
-    Request: Request, |this, limit| this.owner.close(limit);
+    Parent<Client>: Client, |this| this.inner.owner, this.disown(&this.inner.owner);
+    Parent<Session>: Session, |this| this.inner.owner, this.disown(&this.inner.owner);
+    Producer: Producer, |this| this.owner;
+    Consumer: Consumer, |this| this.owner;
+    Temporary: Temporary, |this| this.owner;
+    Request: Request, |this| this.owner;
 }
 
 pub(crate) fn with_client<R>(

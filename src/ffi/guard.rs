@@ -188,6 +188,18 @@ pub(crate) fn required<T>(pointer: Option<T>, name: &str) -> Result<T> {
     pointer.ok_or_else(|| null(name))
 }
 
+/// Refuses a struct that has members which this version lacks, or that was not zeroed.
+#[inline(always)]
+pub(crate) fn unused(reserved: [u64; 2], name: &str) -> Result<()> {
+    match reserved {
+        [0, 0] => Ok(()),
+        _ => Err(error!(
+            InvalidArgument,
+            "the reserved part of the {name} is not zero: initialise it, or use a newer library"
+        )),
+    }
+}
+
 /// The caller's array, which may be null if it is empty.
 ///
 /// # Safety

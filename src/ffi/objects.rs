@@ -5,8 +5,9 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 pub(crate) use super::handles::Kind;
-use super::handles::{Recycle, Refusal, Table, ferry_handle};
+use super::handles::{Disposal, Recycle, Refusal, Table, Use, ferry_handle};
 use crate::Message;
+use crate::client::Owner;
 use crate::error::{Error, Result, error};
 
 const CHUNK: usize = 256;
@@ -16,6 +17,9 @@ pub(super) static MESSAGES: Table<MessageSlot, CHUNK, CHUNKS> =
     Table::new(AtomicU64::new(0), AtomicU64::new(0));
 pub(super) static OBJECTS: Table<Option<Box<dyn Close>>, CHUNK, CHUNKS> =
     Table::new(AtomicU64::new(0), AtomicU64::new(0));
+
+pub(super) type ObjectDisposal = Disposal<'static, Option<Box<dyn Close>>, CHUNK, CHUNKS>;
+pub(super) type ObjectUse = Use<'static, Option<Box<dyn Close>>>;
 
 /// A message, and how to settle it.
 #[derive(Default)]
@@ -44,6 +48,16 @@ pub(crate) trait Close: Any + Send + Sync {
     /// Wakes blocked calls and finishes the object's work, within its own time limit if none is given.
     fn close(&self, _limit: Option<Duration>) -> Result<()> {
         Ok(())
+    }
+
+    /// Its part of a client, if closing it waits for a broker.
+    fn owner(&self) -> Option<&Owner> {
+        None
+    }
+
+    /// The handles that go with it, for the first caller.
+    fn take_children(&self) -> Vec<ferry_handle> {
+        Vec::new()
     }
 }
 

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 
 use super::client::ferry_client;
 use super::family::{Opening, hand_out, open_in, with_transaction};
-use super::guard::{c_text, ferry_error, ferry_status, guard, required, timeout};
+use super::guard::{c_text, ferry_error, ferry_status, guard, required, timeout, unused};
 use super::handles::ferry_handle;
 use super::message::{apply_record, ferry_message, ferry_record};
 use super::objects::{new_message, with_message, with_object};
@@ -44,6 +44,8 @@ pub struct ferry_send_options {
     pub ttl_ms: i64,
     /// With `FERRY_SEND_OVERRIDE`: milliseconds before it may be delivered.
     pub delivery_delay_ms: i64,
+    /// Room for later members. It must be zero.
+    pub reserved: [u64; 2],
 }
 
 /// What a send stamped on its snapshot of the message. Times are milliseconds since 1970.
@@ -61,6 +63,8 @@ pub struct ferry_receipt {
     pub id: [c_char; 36],
     /// Whether it is part of a transaction, whose commit reports its failure.
     pub in_transaction: bool,
+    /// Room for later members, which is filled with zeros.
+    pub reserved: [u64; 2],
 }
 
 impl From<Receipt> for ferry_receipt {
@@ -77,6 +81,7 @@ impl From<Receipt> for ferry_receipt {
             delivery_time: receipt.delivery_time,
             id,
             in_transaction: receipt.in_transaction,
+            reserved: [0; 2],
         }
     }
 }
@@ -90,6 +95,8 @@ pub struct ferry_outcome {
     pub key: ferry_message,
     /// `FERRY_OK` if the broker accepted it, or else why not.
     pub result: ferry_error,
+    /// Room for later members, which is filled with zeros.
+    pub reserved: [u64; 2],
 }
 
 /// # Safety
@@ -258,6 +265,7 @@ pub extern "C" fn ferry_producer_post(
         delivery_delay: options.delivery_delay_ms,
     });
     guard(err, || {
+        unused(options.reserved, "ferry_send_options")?;
         let report = match options.flags & !FERRY_SEND_OVERRIDE {
             0 => Report::Flush,
             FERRY_SEND_CONFIRMED => Report::Caller,
@@ -375,6 +383,7 @@ pub extern "C" fn ferry_producer_next_outcome(
             result: outcome
                 .result
                 .map_or_else(|cause| (&cause).into(), |()| ferry_error::NONE),
+            reserved: [0; 2],
         });
         Ok(())
     })

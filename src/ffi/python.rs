@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use super::consumer::{ferry_consumer, ferry_receive_options, receive};
-use super::guard::{contain, ferry_error, guard, required, slice};
+use super::guard::{contain, ferry_error, ferry_status, guard, required, slice};
 use super::message::{apply_packed, ferry_message, query};
 use super::objects::{new_message, with_message, with_object};
 use super::producer::ferry_producer;
@@ -58,6 +58,23 @@ pub extern "C" fn ferry_python_post(p: ferry_producer, m: ferry_message) -> u64 
     };
     let receipt = contain(|| with_object(p, post)).ok().flatten();
     receipt.map_or(0, |receipt| receipt.sequence)
+}
+
+/// For the Python wrapper, whose asyncio producer waits for room after a send and not before: the
+/// same, even if the window is full.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferry_python_post_past_window(
+    p: ferry_producer,
+    m: ferry_message,
+    sequence: Option<&mut MaybeUninit<u64>>,
+    err: Option<&mut MaybeUninit<ferry_error>>,
+) -> ferry_status {
+    let post =
+        |producer: &Producer| with_message(m, |slot| producer.post_past_window(&slot.message));
+    guard(err, || {
+        required(sequence, "sequence")?.write(with_object(p, post)?.sequence);
+        Ok(())
+    })
 }
 
 /// For the Python wrapper: `ferry_consumer_receive_packed` with a `timeout_ms` of 0. It returns

@@ -23,6 +23,8 @@ pub struct ferry_change {
     pub kind: u32,
     /// The cause; or, for a restored connection, `FERRY_OK` and the address.
     pub detail: ferry_error,
+    /// Room for later members, which is filled with zeros.
+    pub reserved: [u64; 2],
 }
 
 /// Takes the next change in the state of the connection; the latest 64 are kept. It fails once the
@@ -51,7 +53,11 @@ pub extern "C" fn ferry_client_next_change(
                 )
             }
         };
-        out.write(ferry_change { kind, detail });
+        out.write(ferry_change {
+            kind,
+            detail,
+            reserved: [0; 2],
+        });
         Ok(())
     })
 }

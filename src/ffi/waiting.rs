@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
 
+use super::closing::Ending;
 use super::consumer::{FERRY_RECEIVE_UNTIL_EMPTY, ferry_receive_options};
 use super::family::{with_client, with_owner, with_transaction};
 use super::guard::{c_string, ferry_error, ferry_status, guard, required, room, timeout};
@@ -68,17 +69,23 @@ impl Object for CompletionQueue {
     const KIND: Kind = Kind::CompletionQueue;
 }
 
-/// Waits for the broker to answer a `ferry_*_open` or `ferry_session_end_transaction`, and returns
-/// the result. After `FERRY_TIMEOUT`, call it again, or dispose the handle to give up.
+/// Waits for the broker to answer a `ferry_*_open` or `ferry_session_end_transaction`, or for a
+/// `ferry_closing` to end, and returns the result. After `FERRY_TIMEOUT`, call it again, or dispose
+/// the handle to give up.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_wait(
     h: ferry_handle,
     timeout_ms: i64,
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
-    guard(err, || {
-        with_owner(h, |owner| owner.wait(timeout(timeout_ms)))
+    guard(err, || match Kind::Closing.is_kind_of(h) {
+        true => with_object(h, |ending: &Ending| ending.result(timeout(timeout_ms))),
+        false => with_owner(h, |owner| owner.wait(timeout(timeout_ms))),
     })
+}
+
+fn is_end_of_close(h: ferry_handle, event: ferry_event) -> bool {
+    Kind::Closing.is_kind_of(h) && event == FERRY_EVENT_READY
 }
 
 fn with_want(
@@ -114,6 +121,7 @@ fn with_want(
                 } else {
                     FERRY_RECEIVE_UNTIL_EMPTY
                 },
+                ..Default::default()
             };
             options.apply(h, |consumer, options| {
                 call(&consumer.owner, consumer.message(options))
@@ -136,6 +144,9 @@ pub extern "C" fn ferry_await(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     guard(err, || {
+        if is_end_of_close(h, event) {
+            return with_object(h, |ending: &Ending| ending.await_end(timeout(timeout_ms)));
+        }
         with_want(h, event, argument, |owner, want| {
             owner.await_want(want, timeout(timeout_ms))
         })
@@ -159,6 +170,9 @@ pub extern "C" fn ferry_watch(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     guard(err, || {
+        if is_end_of_close(h, event) {
+            return with_object(h, |ending: &Ending| ending.watch(completion(queue, token)?));
+        }
         with_want(h, event, argument, |owner, want| {
             owner.watch(want, completion(queue, token)?)
         })
@@ -170,7 +184,11 @@ pub extern "C" fn ferry_watch(
 pub extern "C" fn ferry_unwatch(h: ferry_handle, queue: ferry_queue, token: u64) {
     // With either handle disposed, there is no watch left to withdraw.
     guard(None, || {
-        with_owner(h, |owner| owner.unwatch(&completion(queue, token)?))
+        let completion = completion(queue, token)?;
+        match Kind::Closing.is_kind_of(h) {
+            true => with_object(h, |ending: &Ending| ending.unwatch(&completion)),
+            false => with_owner(h, |owner| owner.unwatch(&completion)),
+        }
     });
 }
 

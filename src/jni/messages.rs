@@ -97,7 +97,7 @@ natives! {
 
     c"receive" c"(JIJJ)[B"
     |env, consumer: jlong, flags: jint, timeout_ms: jlong, key: jlong| -> Array {
-        let options = ferry_receive_options { transaction: 0, flags: flags as u32 };
+        let options = ferry_receive_options { flags: flags as u32, ..Default::default() };
         cache::with_new(key, |message, buffer| {
             let loaded = options.apply(consumer as u64, |consumer, options| {
                 consumer.load(options, timeout(timeout_ms), message)

@@ -14,7 +14,7 @@ natives! {
             return Ok(Array::default());
         }
         // SAFETY: a call that succeeds fills it.
-        let ferry_change { kind, detail } = unsafe { change.assume_init() };
+        let ferry_change { kind, detail, .. } = unsafe { change.assume_init() };
         let mut out = vec![kind as u8, detail.status as u8];
         put_run(&mut out, |out| out.extend(until_nul(&detail.message)));
         env.array(&out, &[])

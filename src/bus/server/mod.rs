@@ -44,6 +44,7 @@ struct Serving {
     door: Arc<Door>,
     listener: TcpListener,
     sockets: Slab<Arc<Socket>>,
+    is_refusing: bool,
 }
 
 impl Server {
@@ -66,6 +67,24 @@ impl Server {
     /// Where it listens, with the ports that the system chose where it was asked for 0.
     pub fn listening(&self) -> impl Iterator<Item = Listen> {
         self.listeners.iter().map(|listener| listener.listen)
+    }
+
+    /// Hangs up on every client with no goodbye, and says how many there were.
+    pub fn cut_connections(&self) -> usize {
+        let mut sockets = Vec::new();
+        self.each_port(|serving| sockets.extend(serving.sockets.iter().map(|it| it.1.clone())));
+        sockets.iter().filter(|socket| socket.hang_up(None)).count()
+    }
+
+    /// Hangs up on each new client at once, or stops doing so.
+    pub fn set_refusing(&self, is_refusing: bool) {
+        self.each_port(|serving| serving.is_refusing = is_refusing);
+    }
+
+    fn each_port(&self, mut call: impl FnMut(&mut Serving)) {
+        for listener in &self.listeners {
+            listener.serving.lock().as_mut().map(&mut call);
+        }
     }
 }
 
@@ -98,6 +117,7 @@ impl Listener {
                 door,
                 listener,
                 sockets,
+                is_refusing: false,
             })),
             epoch: crate::net::fork_epoch(),
         });
@@ -130,10 +150,12 @@ impl Task for Listener {
             door,
             listener,
             sockets,
+            is_refusing,
         } = serving.as_mut()?;
         for _ in 0..ACCEPTS_PER_RUN {
             let accepted = match listener.accept() {
                 Err(cause) if cause.kind() == ErrorKind::WouldBlock => return None,
+                Ok(_) if *is_refusing => continue,
                 accepted => accepted.map_err(system_error),
             };
             let place = (self.this.clone(), sockets.vacant_key());

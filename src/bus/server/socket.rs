@@ -87,20 +87,27 @@ impl Socket {
         }
         talk.end(&self.registration, None);
     }
+
+    /// Ends the connection without a word, unless it has ended, and says whether it did.
+    pub fn hang_up(&self, cause: Option<Error>) -> bool {
+        let Some(talk) = self.talk.lock().take() else {
+            return false;
+        };
+        talk.end(&self.registration, cause);
+        if let Some(listener) = self.place.0.upgrade() {
+            listener.forget(self.place.1);
+        }
+        true
+    }
 }
 
 impl Task for Socket {
     fn run(&self, now: Instant) -> Option<Instant> {
-        let mut talk = self.talk.lock();
-        let cause = match talk.as_mut()?.advance(&self.registration, now) {
-            Ok(next) => return next,
-            Err(cause) => cause,
-        };
-        let ended = talk.take()?;
-        drop(talk);
-        ended.end(&self.registration, Some(cause));
-        self.place.0.upgrade()?.forget(self.place.1);
-        None
+        let advanced = self.talk.lock().as_mut()?.advance(&self.registration, now);
+        advanced.unwrap_or_else(|cause| {
+            self.hang_up(Some(cause));
+            None
+        })
     }
 }
 

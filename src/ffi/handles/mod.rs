@@ -4,15 +4,15 @@ mod sync;
 mod table;
 
 use once_cell::race::OnceNonZeroUsize;
-pub(super) use table::{Recycle, Refusal, Table};
+pub(super) use table::{Disposal, Recycle, Refusal, Table, Use};
 
 use crate::error::{Error, Result, error};
 
 /// Any object of the library. It is a number, never a pointer, and 0 is never live.
 pub type ferry_handle = u64;
 
-const KIND_BITS: u32 = 4;
-const COPY_LIMIT: usize = 1 << 10;
+const KIND_BITS: u32 = 5;
+const COPY_LIMIT: usize = 1 << 9;
 
 /// The kinds of handle. None is zero, so no prefix is.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,10 +32,12 @@ pub(crate) enum Kind {
     Graph,
     Dispatcher,
     Mediation,
+    Bus,
+    Closing,
 }
 
 impl Kind {
-    const NAMES: [(Self, &str); 15] = [
+    const NAMES: &[(Self, &str)] = &[
         (Self::Message, "message"),
         (Self::Options, "set of options"),
         (Self::Client, "client"),
@@ -51,6 +53,8 @@ impl Kind {
         (Self::Graph, "tree"),
         (Self::Dispatcher, "dispatcher"),
         (Self::Mediation, "mediation"),
+        (Self::Bus, "bus"),
+        (Self::Closing, "closing"),
     ];
 
     #[inline(always)]

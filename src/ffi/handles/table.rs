@@ -11,6 +11,7 @@ use super::sync::{AtomicU32, AtomicU64, Ordering, UnsafeCell, fork_epoch, pause}
 const INDEX_BITS: u32 = 24;
 const INDEX_MASK: u64 = (1 << INDEX_BITS) - 1;
 /// Where the 14 bits of the prefix start.
+/// cbindgen:ignore
 pub const PREFIX_SHIFT: u32 = 49;
 const GENERATION_MASK: u64 = (1 << PREFIX_SHIFT) - 1 - INDEX_MASK;
 /// In a slot's state: its disposal has begun.
@@ -87,7 +88,7 @@ impl<T> Slot<T> {
 }
 
 /// Membership of a slot's users.
-struct Use<'a, T> {
+pub struct Use<'a, T> {
     slot: &'a Slot<T>,
     claim: u64,
 }
@@ -247,26 +248,36 @@ impl<T: Recycle, const CHUNK: usize, const CHUNKS: usize> Table<T, CHUNK, CHUNKS
     /// has finished.
     #[inline(always)]
     pub fn begin_disposal(&self, handle: u64) -> Option<Disposal<'_, T, CHUNK, CHUNKS>> {
+        let disposal = self.try_begin_disposal(handle);
+        let mut attempts = 0;
+        while disposal.is_none() && self.is_being_disposed(handle) {
+            pause(&mut attempts);
+        }
+        disposal
+    }
+
+    /// Marks the handle as disposed, for the first caller.
+    #[inline(always)]
+    pub fn try_begin_disposal(&self, handle: u64) -> Option<Disposal<'_, T, CHUNK, CHUNKS>> {
         let slot = self.named(handle).ok()?;
         let (state, closing) = (&slot.state, handle | CLOSING);
         let marked = state.compare_exchange(handle, closing, Ordering::AcqRel, Ordering::Acquire);
-        if marked.is_ok() {
-            let table = self;
-            return Some(Disposal {
-                table,
-                slot,
-                handle,
-            });
-        }
-        let mut attempts = 0;
-        let is_abandoned = || {
-            let users = slot.users.load(Ordering::Relaxed);
-            users as u32 != 0 && (users >> 32) as u32 != fork_epoch()
-        };
-        while state.load(Ordering::Acquire) == closing && !is_abandoned() {
-            pause(&mut attempts);
-        }
-        None
+        marked.ok().map(|_| Disposal {
+            table: self,
+            slot,
+            handle,
+        })
+    }
+
+    /// Whether a caller in this process has begun its disposal, and not yet finished.
+    pub fn is_being_disposed(&self, handle: u64) -> bool {
+        self.named(handle).is_ok_and(|slot| {
+            let is_abandoned = || {
+                let users = slot.users.load(Ordering::Relaxed);
+                users as u32 != 0 && (users >> 32) as u32 != fork_epoch()
+            };
+            slot.state.load(Ordering::Acquire) == handle | CLOSING && !is_abandoned()
+        })
     }
 }
 
@@ -282,10 +293,17 @@ pub struct Disposal<'a, T: Recycle, const CHUNK: usize, const CHUNKS: usize> {
     handle: u64,
 }
 
-impl<T: Recycle + Sync, const CHUNK: usize, const CHUNKS: usize> Disposal<'_, T, CHUNK, CHUNKS> {
+impl<'a, T: Recycle + Sync, const CHUNK: usize, const CHUNKS: usize>
+    Disposal<'a, T, CHUNK, CHUNKS>
+{
+    /// Joins the calls in flight. Drop that before this, which waits for them.
+    pub fn join(&self) -> Result<Use<'a, T>, Refusal> {
+        self.slot.enter(1, || true)
+    }
+
     /// Runs `call` beside the calls still in flight, so that it can wake them.
     pub fn read<R>(&self, call: impl FnOnce(&T) -> R) -> Result<R, Refusal> {
-        Ok(self.slot.enter(1, || true)?.read(call))
+        Ok(self.join()?.read(call))
     }
 }
 

@@ -9,7 +9,7 @@ use super::value::{FERRY_TYPE_ABSENT, checked, ferry_entry, ferry_value};
 use super::whole::create;
 use super::{change, ferry_message, properties};
 use crate::error::Result;
-use crate::ffi::guard::{ferry_error, ferry_status, guard, required, slice};
+use crate::ffi::guard::{ferry_error, ferry_status, guard, required, slice, unused};
 use crate::message::{BodyType, Datum, Field, Message, Plain};
 
 /// A value for one field.
@@ -39,6 +39,8 @@ pub struct ferry_record {
     pub fields: *const ferry_field_value,
     /// How many other fields there are.
     pub field_count: usize,
+    /// Room for later members. It must be zero.
+    pub reserved: [u64; 2],
 }
 
 /// Sets what a record holds, up to the first value that is refused.
@@ -47,6 +49,7 @@ pub struct ferry_record {
 /// The record's pointers are as its documentation says.
 #[inline(always)]
 pub(crate) unsafe fn apply_record(message: &mut Message, record: &ferry_record) -> Result<()> {
+    unused(record.reserved, "ferry_record")?;
     // SAFETY: throughout, the caller vouches for the record's pointers.
     unsafe {
         match record.body.to_plain() {
@@ -108,6 +111,7 @@ pub(crate) unsafe fn fill_record(
             property_count: properties.len(),
             fields: std::ptr::null(),
             field_count: 0,
+            reserved: [0; 2],
         });
         if let Some(id) = message.plain_id() {
             record.id = space.plain(Plain::Text(id))?;

@@ -33,7 +33,9 @@ BUILTIN_BASES = {
 NOT_ERRORS = ("OK", "TOO_SMALL", "EMPTY")
 
 # Calls that never wait keep the interpreter lock, since giving it up costs more than they do.
-NEVER_WAITS = re.compile(r"ferry_(message|buffer|options|selector|python|is|dispose_later)")
+NEVER_WAITS = re.compile(
+    r"ferry_(message|buffer|options|selector|python|is|dispose_later|close_start|watch|unwatch)"
+)
 
 
 def generate(_: Tables) -> dict[str, str]:

@@ -135,6 +135,7 @@ class ferry_receive_options(c.Structure):
     _fields_ = (
         ("transaction", c.c_uint64),
         ("flags", c.c_uint32),
+        ("reserved", c.c_uint64 * 2),
     )
 
 
@@ -170,6 +171,7 @@ class ferry_record(c.Structure):
         ("property_count", c.c_size_t),
         ("fields", c.POINTER(ferry_field_value)),
         ("field_count", c.c_size_t),
+        ("reserved", c.c_uint64 * 2),
     )
 
 
@@ -213,6 +215,7 @@ class ferry_send_options(c.Structure):
         ("priority", c.c_uint8),
         ("ttl_ms", c.c_int64),
         ("delivery_delay_ms", c.c_int64),
+        ("reserved", c.c_uint64 * 2),
     )
 
 
@@ -224,6 +227,7 @@ class ferry_receipt(c.Structure):
         ("delivery_time", c.c_int64),
         ("id", c.c_char * 36),
         ("in_transaction", c.c_bool),
+        ("reserved", c.c_uint64 * 2),
     )
 
 
@@ -232,6 +236,7 @@ class ferry_outcome(c.Structure):
         ("sequence", c.c_uint64),
         ("key", c.c_uint64),
         ("result", ferry_error),
+        ("reserved", c.c_uint64 * 2),
     )
 
 
@@ -246,6 +251,7 @@ class ferry_change(c.Structure):
     _fields_ = (
         ("kind", c.c_uint32),
         ("detail", ferry_error),
+        ("reserved", c.c_uint64 * 2),
     )
 
 
@@ -257,6 +263,47 @@ class ferry_notice(c.Structure):
     )
 
 
+ferry_bus_create = declare(
+    "ferry_bus_create",
+    c.c_int,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_bus_url = declare(
+    "ferry_bus_url",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_size_t,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_bus_listen = declare(
+    "ferry_bus_listen",
+    c.c_int,
+    c.c_uint64,
+    c.c_char_p,
+    c.c_size_t,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_bus_cut_connections = declare(
+    "ferry_bus_cut_connections",
+    c.c_int,
+    c.c_uint64,
+    c.POINTER(c.c_size_t),
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
+ferry_bus_set_refusing = declare(
+    "ferry_bus_set_refusing",
+    c.c_int,
+    c.c_uint64,
+    c.c_bool,
+    c.POINTER(ferry_error),
+    may_wait=True,
+)
 ferry_abi_version = declare(
     "ferry_abi_version",
     c.c_uint32,
@@ -319,6 +366,15 @@ ferry_client_reply_prefix = declare(
     c.c_size_t,
     c.POINTER(ferry_error),
     may_wait=True,
+)
+ferry_close_start = declare(
+    "ferry_close_start",
+    c.c_int,
+    c.c_uint64,
+    c.c_int64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=False,
 )
 ferry_consumer_create = declare(
     "ferry_consumer_create",
@@ -1560,6 +1616,15 @@ ferry_python_post = declare(
     c.c_uint64,
     may_wait=False,
 )
+ferry_python_post_past_window = declare(
+    "ferry_python_post_past_window",
+    c.c_int,
+    c.c_uint64,
+    c.c_uint64,
+    c.POINTER(c.c_uint64),
+    c.POINTER(ferry_error),
+    may_wait=False,
+)
 ferry_python_receive = declare(
     "ferry_python_receive",
     c.c_uint64,
@@ -1800,7 +1865,7 @@ ferry_watch = declare(
     c.c_uint64,
     c.c_uint64,
     c.POINTER(ferry_error),
-    may_wait=True,
+    may_wait=False,
 )
 ferry_unwatch = declare(
     "ferry_unwatch",
@@ -1808,7 +1873,7 @@ ferry_unwatch = declare(
     c.c_uint64,
     c.c_uint64,
     c.c_uint64,
-    may_wait=True,
+    may_wait=False,
 )
 ferry_queue_create = declare(
     "ferry_queue_create",
