@@ -27,7 +27,7 @@ func Connect(ctx context.Context, url string, options ...Option) (*Client, error
 	if err != nil {
 		return nil, err
 	}
-	o := &object{family: &family{poller: poller, closers: make(chan struct{}, 4)}}
+	o := &object{family: &family{poller: poller}}
 	err = o.open(ctx, options, func(n C.ferry_options, out *C.ferry_handle, e *C.ferry_error) result {
 		status := C.ferry_client_open(cURL, n, out, e)
 		if status == C.FERRY_OK {

@@ -1,9 +1,6 @@
 package ferrymq
 
-/*
-#cgo pkg-config: ferrymq
-#include <ferrymq.h>
-*/
+// #include <ferrymq.h>
 import "C"
 
 import (

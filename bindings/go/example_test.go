@@ -206,7 +206,7 @@ func ExampleClient_NextChange() {
 
 func TestTheGuideShowsOnlyTheseExamples(t *testing.T) {
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	examples := words(string(must(os.ReadFile("example_test.go"))))
+	examples := words(string(must(os.ReadFile("example_test.go"))) + string(must(os.ReadFile("ferrymqtest/ferrymqtest_test.go"))))
 	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile("../../docs/go.md"))), -1)
 	equal(t, len(blocks) > 0, true)
 	for _, block := range blocks {

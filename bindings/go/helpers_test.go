@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"ferrymq.invalid/ferrymq"
+	"ferrymq.invalid/ferrymq/ferrymqtest"
 )
 
 // patience ends a test that would hang.
@@ -92,11 +93,7 @@ type fixture struct {
 	producer *ferrymq.Producer
 }
 
-func memoryURL(t *testing.T) string {
-	url := "mem://" + rand.Text()
-	t.Cleanup(func() { ok(t, ferrymq.DestroyBus(url)) })
-	return url
-}
+func memoryURL(t *testing.T) string { return ferrymqtest.NewBus(t).URL() }
 
 // onBroker uses FERRYMQ_TEST_URL, or else a bus in memory.
 func onBroker(t *testing.T, options ...ferrymq.Option) fixture {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,6 +62,65 @@ func TestClosingRacesOtherCalls(t *testing.T) {
 			equal(t, disposable.IsDisposed(), true)
 		}
 		fails(t, producer.Flush(ctx), ferrymq.ErrDisposed, "")
+	}
+}
+
+func TestDisposeRacesEveryOtherCall(t *testing.T) {
+	captureLog(t)
+	random, url, ctx := rand.New(rand.NewPCG(3, 4)), memoryURL(t), context.Background()
+	for round := range 50 {
+		queue := fmt.Sprint("q", round)
+		client := must(ferrymq.Connect(ctx, url, ferrymq.WithRetryDelay(0)))
+		producer := must(client.Producer(ctx, queue, ferrymq.WithReportOutcomes(true)))
+		consumer, inbox := must(client.Consumer(ctx, queue)), must(client.TemporaryQueue(ctx))
+		own := must(ferrymq.NewMessageBuilder().WithReplyTo(inbox.Destination()).BuildWithStringPayload("a"))
+		must(producer.Send(ctx, own))
+		received, selector := must(consumer.Receive(ctx)), must(ferrymq.NewSelector("n > 1"))
+		all := []ferrymq.Disposable{client, producer, consumer, inbox, own, received, selector}
+		var group sync.WaitGroup
+		for _, call := range []func() error{
+			func() error { return failure(client.Producer(ctx, queue)) },
+			func() error { return failure(client.AnonymousProducer(ctx)) },
+			func() error { return failure(client.Consumer(ctx, "topic://t", ferrymq.WithSubscription(queue))) },
+			func() error { return client.Unsubscribe(ctx, queue) },
+			func() error { return failure(client.TemporaryTopic(ctx)) },
+			func() error { return client.Reply(ctx, received, client.Name()+inbox.Destination()) },
+			func() error { return errors.Join(client.SetStopped(false), client.Wait(ctx)) },
+			func() error { return failure(client.NextChange(ctx)) },
+			func() error { return errors.Join(failure(producer.SendNoWait(ctx, own)), producer.Flush(ctx)) },
+			func() error { return failure(producer.NextOutcome(ctx)) },
+			func() error { return failure(producer.Request(ctx, own)) },
+			func() error { return failure(consumer.ReceiveBatch(ctx, 3)) },
+			func() error { return errors.Join(failure(consumer.ReceiveIfAny(ctx)), consumer.Recover()) },
+			func() error {
+				return consumer.Handle(ctx, 2, func(_ context.Context, m ferrymq.InboundMessage) error { return m.Nack() })
+			},
+			func() error {
+				return client.Transaction(ctx, func(tx *ferrymq.Transaction) error {
+					return errors.Join(failure(tx.Receive(ctx, consumer)), failure(tx.Send(ctx, producer, own)))
+				})
+			},
+			func() error { return errors.Join(received.Ack(), received.Nack(), received.Reject("why")) },
+			func() error { return errors.Join(failure(received.Clone()), failure(received.Encode())) },
+			func() error {
+				return errors.Join(own.SetProperty("n", received.Dump()), own.AppendPayload([]byte("b")))
+			},
+			func() error { return failure(selector.Matches(own)) },
+		} {
+			group.Go(func() {
+				for slices.ContainsFunc(all, func(each ferrymq.Disposable) bool { return !each.IsDisposed() }) {
+					if err := call(); errors.Is(err, ferrymq.ErrInternal) {
+						t.Error(err)
+					}
+					time.Sleep(100 * time.Microsecond)
+				}
+			})
+		}
+		time.Sleep(time.Duration(random.IntN(3000)) * time.Microsecond)
+		for _, i := range random.Perm(2 * len(all)) {
+			group.Go(all[i%len(all)].Dispose)
+		}
+		group.Wait()
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"os/exec"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -60,7 +62,7 @@ func (p *proxy) Write(data []byte) (int, error) {
 	return p.client.Write(data)
 }
 
-func throughProxy(t *testing.T) (fixture, *proxy) {
+func throughProxy(t *testing.T, options ...ferrymq.Option) (fixture, *proxy) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	server := must(net.Dial("tcp", serve(t).address))
 	p := &proxy{url: "amqp://" + listener.Addr().String(), server: server}
@@ -71,7 +73,7 @@ func throughProxy(t *testing.T) (fixture, *proxy) {
 		go io.Copy(server, p.client)
 		_, _ = io.Copy(p, server)
 	}()
-	return on(t, p.url, ferrymq.WithReconnect(false)), p
+	return on(t, p.url, append(options, ferrymq.WithReconnect(false))...), p
 }
 
 func TestCancelledOpeningLeavesNothingBehind(t *testing.T) {
@@ -141,4 +143,44 @@ func TestConnectingFailsWithItsCauseAndNoSecret(t *testing.T) {
 	_, err := ferrymq.Connect(t.Context(), url, password)
 	fails(t, err, ferrymq.ErrConnection, "refused")
 	equal(t, strings.Contains(fmt.Sprintf("%+v %#v", err, []ferrymq.Option{password}), "hunter2"), false)
+}
+
+func TestSilentPeerFailsAWaitingReceive(t *testing.T) {
+	f, proxy := throughProxy(t, ferrymq.WithIdleTimeout(2*time.Second))
+	consumer := f.consumer()
+	proxy.Lock()
+	defer proxy.Unlock()
+	fails(t, failure(consumer.Receive(f.ctx)), ferrymq.ErrConnection, "idle")
+	equal(t, must(f.client.NextChange(f.ctx)).Kind, ferrymq.ChangeFailed)
+}
+
+func TestClosesThatWaitCostNoThreads(t *testing.T) {
+	if !isAlone(t) {
+		return
+	}
+	runtime.GOMAXPROCS(min(4, runtime.GOMAXPROCS(0)))
+	f, proxy := throughProxy(t, ferrymq.WithCloseTimeout(patience))
+	var producers []*ferrymq.Producer
+	for range 200 {
+		producers = append(producers, must(f.client.Producer(f.ctx, f.queue)))
+	}
+	proxy.Lock()
+	var closed sync.WaitGroup
+	for _, producer := range producers {
+		must(producer.SendNoWait(f.ctx, text("a")))
+		closed.Go(producer.Dispose)
+		closed.Go(func() { must(0, producer.Close(f.ctx)) })
+	}
+	// None waits its turn behind another.
+	eventually(t, "all are closing", func() bool {
+		return !slices.ContainsFunc(producers, func(p *ferrymq.Producer) bool { return !p.IsDisposed() })
+	})
+	cancelled, cancel := context.WithCancel(f.ctx)
+	time.AfterFunc(50*time.Millisecond, cancel)
+	equal(t, f.client.Close(cancelled), context.Canceled)
+	proxy.Unlock()
+	closed.Wait()
+	f.client.Dispose()
+	equal(t, processStatus("Threads") < 20, true)
+	on(t, "amqp://"+proxy.server.RemoteAddr().String()).holds(f.queue, slices.Repeat([]string{"a"}, 200)...)
 }

@@ -27,8 +27,6 @@ type family struct {
 	poller *poller
 	// The library runs one call of a client at a time. Queueing for it here costs no thread.
 	turn sync.Mutex
-	// Closing blocks in C, so only a few children do it at once.
-	closers chan struct{}
 	// The only strong reference to the token provider, if there is one.
 	tokens *TokenProvider
 	tracer atomic.Pointer[Tracer]
@@ -93,18 +91,12 @@ func (o *object) text(read func(*C.char, C.size_t, *C.ferry_error) result) (stri
 	return goString(buffer), err
 }
 
-func (o *object) closeWith(closer func()) {
-	if o.parent != nil {
-		o.family.closers <- struct{}{}
-		defer func() { <-o.family.closers }()
-	}
-	o.cleanup.Stop()
-	closer()
-	runtime.KeepAlive(o)
-}
-
 // Dispose is Close within the option close_timeout, and logs what Close would return.
-func (o *object) Dispose() { o.closeWith(func() { C.ferry_dispose(o.handle) }) }
+func (o *object) Dispose() {
+	if err := o.Close(context.Background()); err != nil {
+		logger().Warn(err.Error())
+	}
+}
 
 // IsDisposed is true from the moment that it, or its client, begins to close.
 func (o *object) IsDisposed() bool {
@@ -116,24 +108,31 @@ func (o *object) IsDisposed() bool {
 // not be flushed by the context's deadline, or without one within the option close_timeout. If the
 // context is cancelled, Close returns at once and the closing goes on.
 func (o *object) Close(ctx context.Context) error {
-	closed := make(chan error, 1)
-	go o.closeWith(func() {
-		limit := int64(-1)
-		if deadline, ok := ctx.Deadline(); ok {
-			limit = max(0, time.Until(deadline).Milliseconds())
-		}
-		var cause C.ferry_error
-		closed <- check(C.ferry_close(o.handle, C.int64_t(limit), &cause), &cause)
-	})
-	select {
-	case err := <-closed:
-		return err
-	case <-ctx.Done():
-		if ctx.Err() == context.DeadlineExceeded {
-			return <-closed
-		}
-		return ctx.Err()
+	limit := int64(-1)
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = max(0, time.Until(deadline).Milliseconds())
 	}
+	closing := o.child()
+	handle := new(C.ferry_closing)
+	err := o.call(func(e *C.ferry_error) result { return C.ferry_close_start(o.handle, C.int64_t(limit), handle, e) })
+	if err != nil {
+		return err
+	}
+	closing.handle = *handle
+	o.cleanup.Stop()
+	hasEnded := func(ms C.int64_t) result { return C.ferry_await(closing.handle, C.FERRY_EVENT_READY, 0, ms, nil) }
+	if closing.try(hasEnded) != C.FERRY_OK {
+		err = closing.watch(ctx, C.FERRY_EVENT_READY, 0)
+	}
+	if err == context.DeadlineExceeded {
+		// The library keeps the same deadline, and knows what was left.
+		err = closing.watch(context.Background(), C.FERRY_EVENT_READY, 0)
+	}
+	if err != nil {
+		disposeLater(closing.handle)
+		return err
+	}
+	return closing.call(func(e *C.ferry_error) result { return C.ferry_close(closing.handle, 0, e) })
 }
 
 // LiveHandles counts the native objects that have not been released. It is slow, and meant for

@@ -140,3 +140,42 @@ func TestHandlerRunsWithTheChosenConcurrencyUntilClosed(t *testing.T) {
 	ok(t, <-ended)
 	fails(t, consumer.Handle(f.ctx, 1, handler), ferrymq.ErrDisposed, "consumer")
 }
+
+func TestPoisonMessageIsDeadLetteredAndTheRestHandled(t *testing.T) {
+	captureLog(t)
+	f := on(t, memoryURL(t), ferrymq.WithRetryDelay(0))
+	f.send("bad", "a", "b")
+	var counts []int64
+	var handled []string
+	consumer, done := f.consumer(), make(chan error)
+	go func() {
+		done <- consumer.Handle(f.ctx, 1, func(_ context.Context, message ferrymq.InboundMessage) error {
+			if bodyOf(message) == "bad" {
+				counts = append(counts, message.GetRedeliveryCount())
+				return errors.New("poison")
+			}
+			handled = append(handled, bodyOf(message))
+			return nil
+		})
+	}()
+	ok(t, f.expect(must(f.client.Consumer(f.ctx, "DLQ")), "bad").Ack())
+	ok(t, consumer.Close(f.ctx))
+	ok(t, <-done)
+	equal(t, []any{len(counts), counts[9] - counts[0], handled}, []any{10, int64(9), []string{"a", "b"}})
+}
+
+func TestStuckHandlerHoardsOnlyItsPrefetch(t *testing.T) {
+	f := on(t, memoryURL(t))
+	f.send(numbers(100)...)
+	isStuck := make(chan struct{})
+	go f.consumer(ferrymq.WithPrefetch(10)).Handle(f.ctx, 1, func(ctx context.Context, _ ferrymq.InboundMessage) error {
+		close(isStuck)
+		<-ctx.Done()
+		return nil
+	})
+	<-isStuck
+	fast := f.consumer(ferrymq.WithAcknowledge("auto"))
+	for range 100 - 11 {
+		must(fast.Receive(f.ctx))
+	}
+}
