@@ -49,7 +49,7 @@ def small() -> Iterator[Comparison]:
         "python": Load(12_000, 1_000),
         "java": Load(50_000, 200_000),
     }
-    targets = {"c": 2.0, "c-record": 3, "go": 8, "python": 10, "java": 3}
+    targets = {"c": 2.0, "c-record": 3, "go": 8, "python": 10, "python-aio": 10, "java": 3}
     return _clients(serve_in_memory, "100 B", loads, targets)
 
 

@@ -207,6 +207,9 @@ INTERFACES = {
         partial(_python, "scaling"),
         partial(_python, "features"),
     ),
+    "python-aio": Interface(
+        "python", partial(_python, "ferry_aio"), "Proton Python 0.40", _proton_python
+    ),
     "java": Interface(
         "java",
         partial(_java, _ferry_jars, "JmsBench", "ferrymq"),

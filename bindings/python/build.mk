@@ -2,7 +2,7 @@ WRAPPERS += python
 
 VENV := $(BUILD)/venv
 PYTHON_PACKAGE := $(wildcard bindings/python/*.toml bindings/python/*.py \
-	bindings/python/src/ferrymq/*.py)
+	bindings/python/src/ferrymq/*.py bindings/python/src/ferrymq/*/*.py)
 PYTEST := $(PYTHON) -m pytest -q
 
 .PHONY: python test-python lint-python test-interop

@@ -1,3 +1,5 @@
+import asyncio
+import inspect
 import os
 import subprocess
 import uuid
@@ -32,15 +34,26 @@ class Server:
         self.start()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs an async test on a loop of its own, and fails it if it leaves a task behind."""
+    test = pyfuncitem.obj
+    if not inspect.iscoroutinefunction(test):
+        return None
+
+    async def run():
+        arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}
+        await asyncio.wait_for(test(**arguments), 120)
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+
+    asyncio.run(run())
+    return True
+
+
 @pytest.fixture
-def url():
+def url(ferrymq_bus):
     """The broker of FERRYMQ_TEST_URL, or else a bus of the test's own."""
-    if broker := os.environ.get("FERRYMQ_TEST_URL"):
-        yield broker
-        return
-    bus = f"mem://{uuid.uuid4().hex}"
-    yield bus
-    ferrymq.destroy_bus(bus)
+    return os.environ.get("FERRYMQ_TEST_URL") or ferrymq_bus.url
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import socket
 import threading
@@ -325,3 +326,44 @@ def test_a_client_cannot_be_copied(client):
     with pytest.raises(TypeError, match="cannot be pickled or copied"):
         copy.deepcopy(client)
     client.check()
+
+
+@pytest.mark.parametrize("is_transacted", [False, True])
+def test_a_poison_message_is_dead_lettered_and_the_rest_handled(
+    ferrymq_bus, tmp_path, is_transacted
+):
+    config = tmp_path / "bus.toml"
+    config.write_text('[[queue]]\nname = "q"\nmax_deliveries = 3\n')
+    client, seen, stop = (
+        ferrymq_bus.connect(bus_config=config, retry_delay=0),
+        [],
+        threading.Event(),
+    )
+    producer, consumer = client.producer("q"), client.consumer("q")
+    for body in "bad", "a", "b":
+        producer.send(body)
+
+    def handle(message):
+        seen.append((message.body, message.redelivered))
+        if len(seen) == 5:
+            stop.set()
+        if message.body == "bad":
+            raise KeyError
+
+    while is_transacted and not stop.is_set():
+        with contextlib.suppress(KeyError), client.transaction() as tx:
+            handle(tx.receive(consumer, 10))
+    consumer.run(handle, stop=stop)
+    assert sorted(seen) == [("a", False), ("b", False), ("bad", False), *[("bad", True)] * 2]
+    assert client.consumer("DLQ", acknowledge="auto").receive(10).body == "bad"
+    assert consumer.receive(0.05) is None
+
+
+def test_a_slow_consumer_hoards_only_its_prefetch(client, producer, queue):
+    for number in range(100):
+        producer.send_nowait(str(number))
+    producer.flush()
+    slow = client.consumer(queue, prefetch=10, acknowledge="auto")
+    slow.receive(10)
+    fast = client.consumer(queue, acknowledge="auto")
+    assert all(fast.receive(10) for _ in range(100 - 11))

@@ -112,6 +112,61 @@ def test_close_races_other_calls(queue):
             ferrymq.destroy_bus(f"mem://{queue}-{number}")
 
 
+def race_every_call(pool, bus, chance):
+    client = bus.connect(retry_delay=0)
+    producer, consumer = client.producer("q", report_outcomes=True), client.consumer("q")
+    tx, inbox, selector = client.transaction(), client.temporary_queue(), ferrymq.Selector("n > 1")
+    producer.send(Message("x", reply_to=inbox))
+    received, own = consumer.receive(10), Message("x", properties={"n": 2})
+    request = producer.start_request(own)
+    calls = [
+        lambda: client.producer("q").close(),
+        lambda: client.anonymous_producer().dispose(),
+        lambda: client.consumer("topic://t", subscription="s").close(),
+        lambda: client.unsubscribe("s"),
+        lambda: list(client.browse("q")),
+        lambda: client.temporary_topic().destination,
+        lambda: client.reply(received, "y"),
+        lambda: (client.check(), client.reply_prefix, inbox.destination),
+        client.next_change,
+        lambda: (producer.send_nowait(own), producer.flush(), producer.next_outcome()),
+        lambda: producer.request(own),
+        request.reply,
+        lambda: consumer.receive_batch(3),
+        lambda: consumer.run(lambda message: message.nack(), concurrency=2),
+        consumer.recover,
+        lambda: (tx.receive(consumer), tx.send(producer, own), tx.commit()),
+        lambda: (tx.send(producer, received), tx.rollback()),
+        lambda: chance.choice([received.ack, received.nack, received.reject])(),
+        lambda: (received.clone(), received.encode(), received.dump(), dict(received.properties)),
+        lambda: (own.append_body("y"), own.properties.update(n=3), own.body, own.read_body()),
+        lambda: selector.matches(own),
+    ]
+    everything = [client, producer, consumer, tx, inbox, selector, received, own, request]
+
+    def repeat(call):
+        while not all(each.is_disposed for each in everything):
+            try:
+                call()
+            except ferrymq.Error as error:
+                assert not isinstance(error, ferrymq.InternalError), error
+            time.sleep(0.0005)
+
+    running = [pool.submit(repeat, call) for call in calls]
+    time.sleep(chance.uniform(0, 0.01))
+    running += [pool.submit(each.dispose) for each in chance.sample(everything * 2, 18)]
+    for future in running:
+        future.result(timeout=60)
+
+
+def test_dispose_races_every_other_call():
+    chance = random.Random(6)
+    with ThreadPoolExecutor(30) as pool:
+        for _ in range(40):
+            with ferrymq.testing.Bus() as bus:
+                race_every_call(pool, bus, chance)
+
+
 def test_threads_never_see_each_others_messages(client, producer, consumer):
     for number in range(3000):
         producer.send_nowait(Message(str(number), id=str(number), properties={"n": number}))

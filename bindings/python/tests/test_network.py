@@ -1,4 +1,5 @@
 import gc
+import signal
 import subprocess
 import threading
 import weakref
@@ -130,3 +131,13 @@ def test_each_way_to_name_a_broker_reaches_it(serve, tmp_path):
             client.producer(destination).send("hello")
     with ferrymq.connect(server.url) as client:
         assert len(list(client.browse("orders"))) == 4
+
+
+def test_a_silent_peer_fails_a_waiting_receive(serve):
+    server = serve()
+    client = ferrymq.connect(server.url, idle_timeout=2, reconnect=False)
+    consumer = client.consumer("q")
+    server.process.send_signal(signal.SIGSTOP)
+    with pytest.raises(ferrymq.ConnectionError, match="idle"):
+        consumer.receive()
+    assert [change.kind for change in client.changes()] == ["failed"]

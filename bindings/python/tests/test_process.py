@@ -6,7 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -14,7 +14,7 @@ import pytest
 import ferrymq
 
 PRELUDE = """
-import os, signal, sys, threading, time, ferrymq
+import asyncio, os, signal, sys, threading, time, ferrymq
 signal.signal(signal.SIGINT, signal.default_int_handler)
 url, queue = sys.argv[1:]
 """
@@ -66,6 +66,8 @@ def interrupt(process):
         "blocked.send_nowait('later'), blocked.flush()",
         "blocked.send_nowait('later'), blocked.close()",
         "blocked.next_outcome()",
+        "client.producer('nobody').request('anyone?')",
+        "client.next_change()",
     ],
 )
 def test_ctrl_c_interrupts_a_blocking_call_and_loses_nothing(small_bus, call):
@@ -103,6 +105,26 @@ def test_ctrl_c_interrupts_a_connect():
             assert finish(process) == ["interrupted"]
 
 
+def test_ctrl_c_ends_an_asyncio_program_and_flushes_it(server, queue):
+    code = """
+        async def main():
+            async with ferrymq.aio.connect(url) as client:
+                (await client.producer(queue)).send_nowait("flushed")
+                idle = await client.consumer(queue + "-idle")
+                print("waiting")
+                await idle.run(print, concurrency=3)
+
+        try:
+            asyncio.run(main())
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    with program(server, queue, code) as process:
+        interrupt(process)
+        assert finish(process) == ["interrupted"]
+    assert bodies(server, queue) == ["flushed"]
+
+
 def test_no_signal_is_swallowed_by_a_finalizer():
     code = """
         signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -137,6 +159,87 @@ def test_a_forked_child_leaves_the_parents_connection_alone(server, queue):
     with program(server, queue, code) as process:
         assert finish(process) == ["True"] * 3
     assert bodies(server, queue) == ["child", "parent"]
+
+
+def test_a_forked_child_runs_its_own_event_loop(server, queue):
+    code = """
+        async def send(client, body):
+            await (await client.producer(queue)).send(body)
+
+        inherited = asyncio.run(ferrymq.aio.connect(url))
+        if child := os.fork():
+            assert os.waitpid(child, 0)[1] == 0
+            asyncio.run(send(inherited, "parent"))
+        else:
+            try:
+                asyncio.run(send(inherited, "never"))
+            except ferrymq.ForkedError:
+                asyncio.run(inherited.close())
+                asyncio.run(send(asyncio.run(ferrymq.aio.connect(url)), "child"))
+    """
+    with program(server, queue, code) as process:
+        finish(process)
+    assert bodies(server, queue) == ["child", "parent"]
+
+
+def test_a_fork_during_a_close_does_not_wait_for_it(small_bus):
+    code = """
+        client = asyncio.run(ferrymq.aio.connect(url, close_timeout=3600))
+        producer = asyncio.run(client.producer(queue))
+        producer.send_nowait(bytes(600)), producer.send_nowait("blocked")
+        producer.dispose()
+        if child := os.fork():
+            print(os.waitpid(child, 0)[1])
+        else:
+            asyncio.run(producer.close())
+        os._exit(0)
+    """
+    with program(small_bus, "full", code) as process:
+        assert finish(process) == ["0"]
+
+
+@pytest.mark.parametrize("ending", ["pass", "client.dispose()", "producer.dispose()"])
+def test_exit_flushes_what_asyncio_left_open(server, queue, ending):
+    code = f"""
+        async def main():
+            client = await ferrymq.aio.connect(url)
+            producer = await client.producer(queue, send_window=10)
+            asyncio.create_task((await client.consumer(queue + "-idle")).run(print))
+            await asyncio.sleep(0.01)
+            for number in range(500):
+                producer.send_nowait(str(number))
+            {ending}
+
+        asyncio.run(main())
+    """
+    with program(server, queue, code) as process:
+        assert finish(process) == []
+    assert bodies(server, queue) == [*map(str, range(500))]
+
+
+def test_a_thousand_waiting_consumers_cost_no_threads(server, queue):
+    code = """
+        async def main():
+            async with ferrymq.aio.connect(url) as client:
+                names = [f"{queue}-{number}" for number in range(1000)]
+                consumers = await asyncio.gather(*map(client.consumer, names))
+                waiting = asyncio.gather(*(consumer.receive() for consumer in consumers))
+                await asyncio.sleep(0.05)
+                print(len(os.listdir("/proc/self/task")))
+                for producer in await asyncio.gather(*map(client.producer, names)):
+                    producer.send_nowait(producer.destination)
+                for name, message in zip(names, await waiting):
+                    assert message.body == name
+                    message.ack()
+                closing = asyncio.gather(*(consumer.close() for consumer in consumers))
+                await asyncio.sleep(0)
+                print(len(os.listdir("/proc/self/task")))
+                await closing
+
+        asyncio.run(main())
+    """
+    with program(server, queue, code) as process:
+        assert [int(threads) < 20 for threads in finish(process)] == [True, True]
 
 
 OPEN = """
@@ -189,19 +292,24 @@ def test_memory_stays_flat_when_nothing_is_disposed():
         from ferrymq._abi import ferry_live_handles
 
         client = ferrymq.connect(url)
-        producer, consumer, body = client.producer(queue), client.consumer(queue), bytes(10240)
+        producer, consumer = client.producer(queue), client.consumer(queue)
 
-        def exchange(count):
-            for _ in range(count):
-                producer.send_nowait(body)
-                consumer.receive(10).ack()
-                assert consumer.receive(0) is None
+        def exchange(count, size, batch, polls=False):
+            sent = ferrymq.Message(bytes(size))
+            for _ in range(count // batch):
+                for _ in range(batch):
+                    producer.send_nowait(sent if batch > 1 else bytes(size))
+                for _ in range(batch):
+                    consumer.receive(10).ack()
+                assert not polls or consumer.receive(0) is None
             return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
         handles = ferry_live_handles()
         gc.disable()
-        warm = exchange(1000)
-        print(exchange(100_000) - warm, ferry_live_handles() - handles)
+        warm = exchange(1000, 10240, 1)
+        exchange(100_000, 10240, 1, polls=True)
+        exchange(1_000_000, 100, 500)
+        print(exchange(10_000, 1 << 20, 1) - warm, ferry_live_handles() - handles)
     """
     with program("mem://", "flat", code) as process:
         mebibytes, handles = map(int, finish(process))
@@ -209,21 +317,38 @@ def test_memory_stays_flat_when_nothing_is_disposed():
     assert handles <= 0
 
 
-BUSY = "end = time.monotonic() + 3\nwhile time.monotonic() < end: pass"
+BUSY = {
+    "computing": """
+        with ferrymq.connect(url) as client:
+            message, end = client.consumer(queue).receive(10), time.monotonic() + 3
+            while time.monotonic() < end:
+                pass
+            message.ack()
+    """,
+    "sleeping handler": """
+        with ferrymq.connect(url) as client:
+            stop = threading.Event()
+            client.consumer(queue).run(lambda _: (time.sleep(3), stop.set()), stop=stop)
+    """,
+    "blocked event loop": """
+        async def main():
+            async with ferrymq.aio.connect(url) as client:
+                message = await (await client.consumer(queue)).receive()
+                time.sleep(3)
+                message.ack()
+
+        asyncio.run(main())
+    """,
+}
 
 
-@pytest.mark.parametrize(
-    "work",
-    [
-        f"message = consumer.receive(10)\n{BUSY}\nmessage.ack()",
-        "stop = threading.Event()\nconsumer.run(lambda _: (time.sleep(3), stop.set()), stop=stop)",
-    ],
-    ids=["computing", "sleeping handler"],
-)
-def test_heartbeats_flow_while_the_application_is_busy(work):
+def test_heartbeats_flow_while_the_application_is_busy():
     pytest.importorskip("proton")
-    with running(Path(__file__).with_name("impatient_peer.py")) as peer:
-        connect = "client = ferrymq.connect(url); consumer = client.consumer(queue)"
-        with program(peer.stdout.readline().strip(), "q", connect, work, "client.close()") as busy:
-            finish(busy)
-        assert finish(peer) == ["accepted"]
+    with ExitStack() as stack:
+        pairs = {}
+        for name, work in BUSY.items():
+            peer = stack.enter_context(running(Path(__file__).with_name("impatient_peer.py")))
+            url = peer.stdout.readline().strip()
+            pairs[name] = stack.enter_context(program(url, "q", work)), peer
+        for name, (busy, peer) in pairs.items():
+            assert (name, finish(busy), finish(peer)) == (name, [], ["accepted"])

@@ -41,9 +41,9 @@ OWN_OPTIONS = {
         " which is a `datetime` or seconds since 1970.",
     ),
     "token_provider": (
-        "Callable[[], str]",
+        "Callable[[], str | Awaitable[str]]",
         "Gives a bearer token before each attempt to connect, on a thread of its own. If it"
-        " raises, the client fails.",
+        " raises, the client fails. With `ferrymq.aio` it may be async.",
     ),
 }
 
@@ -78,7 +78,7 @@ class Fields:
 
 OPTIONS_HEAD = f'''"""The keywords that set options. {NOTICE}"""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime, timedelta
 from os import PathLike
 from typing import Literal, TypeAlias, TypedDict

@@ -9,6 +9,9 @@
 'hello'
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from . import _errors
 from ._client import Client, connect, destroy_bus
 from ._consumer import Consumer
@@ -79,3 +82,14 @@ __all__ = [
     "destroy_bus",
 ]
 __all__ += _errors.__all__
+
+if TYPE_CHECKING:
+    from . import aio as aio
+    from . import testing as testing
+else:
+
+    def __getattr__(name: str) -> object:
+        # Importing asyncio takes longer than all the rest.
+        if name in ("aio", "testing"):
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

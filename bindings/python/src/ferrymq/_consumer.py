@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _abi as abi
-from ._errors import DisposedError, Error, InvalidArgumentError
-from ._handlers import run_handlers
+from ._errors import DisposedError, Error
+from ._handlers import check_handler, run_handlers
 from ._library import declare
 from ._message import Message
-from ._native import Handle, call, deadline_after, fail, wait
-from ._resource import Resource
+from ._native import Handle, call, deadline_after, fail
+from ._resource import BaseResource, Resource
 from ._values import natural
+from ._waiting import finish
 
 _quick_receive = declare("ferry_python_receive", Handle, may_wait=False)
 _new = object.__new__
@@ -29,9 +30,7 @@ class Ended(Exception):
     """A browse has reached its end."""
 
 
-class Consumer(Resource):
-    """Receives from one destination. Closing it hands back all that is not acknowledged."""
-
+class BaseConsumer(BaseResource):
     __slots__ = ("_destination", "_parents")
 
     def __init__(self, handle: Handle, destination: str, parents: object) -> None:
@@ -64,35 +63,49 @@ class Consumer(Resource):
         _spare_previews.append(spare)
         return None
 
-    def _receive(
+    async def _receive(
         self, timeout: float | None, transaction: int = 0, flags: int = 0
     ) -> Message | None:
-        # Waiting apart from taking means that a wait which Ctrl-C ends has taken nothing.
+        # Waiting apart from taking means that a wait which is interrupted has taken nothing.
         deadline = deadline_after(timeout)
         options = ctypes.byref(abi.ferry_receive_options(transaction, flags))
         while (message := self._take(options)) is None:
-            if not wait(
-                deadline, abi.ferry_await, self._handle, abi.FERRY_EVENT_MESSAGE, transaction
-            ):
+            arrival = self._handle, abi.FERRY_EVENT_MESSAGE, transaction
+            if not await self._waiter.event(deadline, *arrival):
                 break
         return message
 
-    def receive(self, timeout: float | None = None) -> Message | None:
-        """The next message; None after `timeout` seconds, or at the end of a browse."""
-        try:
-            return self._take(None) or self._receive(timeout)
-        except Ended:
-            return None
-
-    def receive_batch(self, limit: int, timeout: float | None = None) -> list[Message]:
-        """Up to `limit` messages, waiting up to `timeout` seconds for the first only."""
-        first = self.receive(timeout) if natural(limit, "limit") else None
+    def _batch(self, first: Message | None, limit: int) -> list[Message]:
         batch = [] if first is None else [first]
         # What ends the batch early is for the next call to report: these messages are delivered.
         with contextlib.suppress(Ended, Error):
             while 0 < len(batch) < limit and (message := self._take(None)):
                 batch.append(message)
         return batch
+
+    def recover(self) -> None:
+        """Has all that was received and not acknowledged delivered again, in order."""
+        call(abi.ferry_consumer_recover, self._handle)
+
+    def __repr__(self) -> str:
+        return f"<ferrymq.Consumer of {self._destination!r}>"
+
+
+class Consumer(BaseConsumer, Resource):
+    """Receives from one destination. Closing it hands back all that is not acknowledged."""
+
+    __slots__ = ()
+
+    def receive(self, timeout: float | None = None) -> Message | None:
+        """The next message; None after `timeout` seconds, or at the end of a browse."""
+        try:
+            return self._take(None) or finish(self._receive(timeout))
+        except Ended:
+            return None
+
+    def receive_batch(self, limit: int, timeout: float | None = None) -> list[Message]:
+        """Up to `limit` messages, waiting up to `timeout` seconds for the first only."""
+        return self._batch(self.receive(timeout) if natural(limit, "limit") else None, limit)
 
     def messages(self, timeout: float | None = None) -> Iterator[Message]:
         """Iterates until none comes for `timeout` seconds, a browse ends, or it is closed."""
@@ -116,21 +129,11 @@ class Consumer(Resource):
         logged and the message is retried. The loop ends when `stop` is set, the consumer is closed
         or Ctrl-C is pressed, once the handlers that are running have returned.
         """
-        if not callable(handler):
-            raise InvalidArgumentError(f"the handler must be callable, not {handler!r}")
-        if not natural(concurrency, "concurrency"):
-            raise InvalidArgumentError("concurrency must be at least 1")
+        check_handler(handler, concurrency)
         with contextlib.suppress(Ended, DisposedError):
             run_handlers(
-                lambda timeout: self._receive(timeout, flags=abi.FERRY_RECEIVE_FOR_HANDLER),
+                lambda timeout: finish(self._receive(timeout, flags=abi.FERRY_RECEIVE_FOR_HANDLER)),
                 handler,
                 concurrency,
                 stop or threading.Event(),
             )
-
-    def recover(self) -> None:
-        """Has all that was received and not acknowledged delivered again, in order."""
-        call(abi.ferry_consumer_recover, self._handle)
-
-    def __repr__(self) -> str:
-        return f"<ferrymq.Consumer of {self._destination!r}>"

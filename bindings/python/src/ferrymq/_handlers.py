@@ -9,9 +9,28 @@ from ._errors import Error, InvalidArgumentError
 from ._message import Message
 from ._native import call
 from ._process import logger
+from ._values import natural
 
 # How soon an idle thread notices that it should stop, in seconds.
 _PATIENCE = 0.1
+
+
+def check_handler(handler: object, concurrency: int) -> None:
+    if not callable(handler):
+        raise InvalidArgumentError(f"the handler must be callable, not {handler!r}")
+    if not natural(concurrency, "concurrency"):
+        raise InvalidArgumentError("concurrency must be at least 1")
+
+
+def settle(message: Message, succeeded: bool) -> None:
+    """Acknowledges or retries a message whose handler has ended, unless that has settled it."""
+    try:
+        # The core itself warns of a message that was disposed before it was settled.
+        if not message.is_disposed:
+            call(abi.ferry_message_handled, message._handle, succeeded)
+    except Error as cause:
+        logger.warning("a handled message could not be settled: %s", cause)
+    message._consumer = None
 
 
 def _handle(message: Message, handler: Callable[[Message], object]) -> None:
@@ -22,16 +41,10 @@ def _handle(message: Message, handler: Callable[[Message], object]) -> None:
     except Exception:
         logger.exception("a handler failed")
     finally:
-        try:
-            # The core itself warns of a message that was disposed before it was settled.
-            if not message.is_disposed:
-                call(abi.ferry_message_handled, message._handle, succeeded)
-        except Error as cause:
-            logger.warning("a handled message could not be settled: %s", cause)
-        message._consumer = None
+        settle(message, succeeded)
     if inspect.iscoroutine(outcome):
         outcome.close()
-        raise InvalidArgumentError("the handler is async, and nothing here would await it")
+        raise InvalidArgumentError("the handler is async, and only ferrymq.aio would await it")
 
 
 def run_handlers(

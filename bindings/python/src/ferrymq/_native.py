@@ -101,7 +101,12 @@ def c_text(text: object, what: str) -> bytes:
 
 
 def expect(value: object, kind: type) -> NoReturn:
-    raise InvalidArgumentError(f"expected a {kind.__name__}, not {type(value).__name__}")
+    wanted, found = kind.__name__, type(value).__name__
+    if wanted == found:
+        wanted, found = (
+            f"{each.__module__.split('._')[0]}.{found}" for each in (kind, type(value))
+        )
+    raise InvalidArgumentError(f"expected a {wanted}, not {found}")
 
 
 def deadline_after(timeout: float | None) -> float:
@@ -112,30 +117,16 @@ def deadline_after(timeout: float | None) -> float:
     return time.monotonic() + min(max(timeout, 0), 1e15)
 
 
-def in_main_thread() -> bool:
-    return threading.get_ident() == threading.main_thread().ident
-
-
 def wait(deadline: float, function: Callable[..., int], *arguments: object) -> bool:
     """Makes a call that can be resumed after its time limit, in slices. False if time runs out."""
-    longest = MAIN_THREAD_SLICE if in_main_thread() else OTHER_THREAD_SLICE
+    is_main = threading.get_ident() == threading.main_thread().ident
+    longest = MAIN_THREAD_SLICE if is_main else OTHER_THREAD_SLICE
     while True:
         milliseconds = math.ceil(1000 * min(max(deadline - time.monotonic(), 0), longest))
         if call(function, *arguments, milliseconds, allow=abi.FERRY_TIMEOUT):
             return True
         if time.monotonic() >= deadline:
             return False
-
-
-def take(
-    deadline: float, event: int, function: Callable[..., int], handle: Handle, out: object
-) -> bool:
-    """Has `function` fill `out` once `event` has happened. False if time runs out."""
-    # Waiting apart from taking means that a wait which Ctrl-C ends has taken nothing.
-    while not call(function, handle, 0, out, allow=abi.FERRY_TIMEOUT):
-        if not wait(deadline, abi.ferry_await, handle, event, 0):
-            return False
-    return True
 
 
 class Disposable:

@@ -9,14 +9,15 @@ from . import _abi as abi
 from ._errors import Error, InDoubtError, TimeoutError
 from ._library import declare
 from ._message import Message
-from ._native import Handle, call, create, deadline_after, error_of, expect, take, wait
+from ._native import Handle, call, create, deadline_after, error_of, expect
 from ._request import Request
-from ._resource import Resource
+from ._resource import BaseResource, Resource
 from ._values import Bytes, Id
+from ._waiting import finish
 
 Sendable: TypeAlias = Message | str | Bytes
 
-_quick_post = declare("ferry_python_post", ctypes.c_uint64, may_wait=False)
+quick_post = declare("ferry_python_post", ctypes.c_uint64, may_wait=False)
 
 
 class Receipt(NamedTuple):
@@ -61,9 +62,7 @@ def receipt_for(message: Message, stamped: abi.ferry_receipt) -> Receipt:
     )
 
 
-class Producer(Resource):
-    """Sends to one destination, in the order of the calls. No send changes its message."""
-
+class BaseProducer(BaseResource):
     __slots__ = ("_destination", "_parents")
 
     def __init__(self, handle: Handle, destination: str | None, parents: object) -> None:
@@ -75,34 +74,28 @@ class Producer(Resource):
         """Where it sends to; None if it is anonymous."""
         return self._destination
 
-    def _post(
+    async def _post(
         self,
         message: Message,
         options: abi.ferry_send_options,
         stamped: abi.ferry_receipt,
         deadline: float,
     ) -> None:
-        # Waiting apart from posting means that a wait which Ctrl-C ends has sent nothing.
+        # Waiting apart from posting means that a wait which is interrupted has sent nothing.
         room = self._handle, abi.FERRY_EVENT_ROOM, options.transaction
         post = self._handle, message._handle, options, 0, stamped
         while not call(abi.ferry_producer_post, *post, allow=abi.FERRY_TIMEOUT):
-            if not wait(deadline, abi.ferry_await, *room):
+            if not await self._waiter.event(deadline, *room):
                 raise TimeoutError("the send window had no room in time; nothing was sent")
 
-    def send(self, message: Sendable, timeout: float | None = None) -> Receipt:
-        """Sends, and returns once the broker has accepted the message.
-
-        It waits for `timeout` seconds at most, and no longer than the option `send_timeout`
-        allows. `TimeoutError` means that nothing was sent, and `InDoubtError` that it may be.
-        """
+    async def _send(self, message: Sendable, timeout: float | None) -> Receipt:
         message, deadline = as_message(message), deadline_after(timeout)
         options = abi.ferry_send_options(flags=abi.FERRY_SEND_CONFIRMED)
         stamped, is_confirmed = abi.ferry_receipt(), False
         try:
-            self._post(message, options, stamped, deadline)
-            is_confirmed = wait(
-                deadline, abi.ferry_producer_confirm, self._handle, stamped.sequence
-            )
+            await self._post(message, options, stamped, deadline)
+            confirm = abi.FERRY_EVENT_CONFIRMED, abi.ferry_producer_confirm, stamped.sequence
+            is_confirmed = await self._waiter.result(deadline, self._handle, *confirm)
         finally:
             is_withdrawn = (
                 stamped.sequence
@@ -115,6 +108,40 @@ class Producer(Resource):
             raise InDoubtError("the broker did not confirm the send in time; it may be stored")
         return receipt_for(message, stamped)
 
+    async def _flush(self, timeout: float | None) -> None:
+        flush = abi.FERRY_EVENT_FLUSHED, abi.ferry_producer_flush_through, ctypes.c_uint64()
+        if not await self._waiter.result(deadline_after(timeout), self._handle, *flush):
+            raise TimeoutError("the broker has not confirmed every send yet")
+
+    async def _next_outcome(self, timeout: float | None) -> Outcome | None:
+        deadline, outcome = deadline_after(timeout), abi.ferry_outcome()
+        take = abi.FERRY_EVENT_OUTCOME, abi.ferry_producer_next_outcome, outcome
+        if not await self._waiter.take(deadline, self._handle, *take):
+            return None
+        key = Message._owning(Handle(outcome.key)).correlation_key if outcome.key else None
+        error = error_of(outcome.result) if outcome.result.status else None
+        return Outcome(outcome.sequence, key, error)
+
+    def _start_request(self, message: Sendable) -> Handle:
+        return create(abi.ferry_producer_start_request, self._handle, as_message(message)._handle)
+
+    def __repr__(self) -> str:
+        return f"<ferrymq.Producer to {self._destination!r}>"
+
+
+class Producer(BaseProducer, Resource):
+    """Sends to one destination, in the order of the calls. No send changes its message."""
+
+    __slots__ = ()
+
+    def send(self, message: Sendable, timeout: float | None = None) -> Receipt:
+        """Sends, and returns once the broker has accepted the message.
+
+        It waits for `timeout` seconds at most, and no longer than the option `send_timeout`
+        allows. `TimeoutError` means that nothing was sent, and `InDoubtError` that it may be.
+        """
+        return finish(self._send(message, timeout))
+
     def send_nowait(self, message: Sendable) -> int:
         """Sends without waiting for the broker, but only for room in the window.
 
@@ -123,31 +150,23 @@ class Producer(Resource):
         """
         if type(message) is not Message:
             message = as_message(message)
-        sequence: int = _quick_post(self._handle, message._handle)
+        sequence: int = quick_post(self._handle, message._handle)
         if not sequence:
             stamped = abi.ferry_receipt()
-            self._post(message, abi.ferry_send_options(), stamped, deadline_after(None))
+            finish(self._post(message, abi.ferry_send_options(), stamped, deadline_after(None)))
             sequence = stamped.sequence
         return sequence
 
     def flush(self, timeout: float | None = None) -> None:
         """Waits until every earlier send has ended, and raises if a pipelined one failed."""
-        flush = abi.ferry_producer_flush_through
-        if not wait(deadline_after(timeout), flush, self._handle, ctypes.c_uint64()):
-            raise TimeoutError("the broker has not confirmed every send yet")
+        finish(self._flush(timeout))
 
     def next_outcome(self, timeout: float | None = None) -> Outcome | None:
         """How the next pipelined send ended; None if `timeout` runs out.
 
         It needs the option `report_outcomes`. Take the outcomes before closing the producer.
         """
-        deadline, outcome = deadline_after(timeout), abi.ferry_outcome()
-        next_one = abi.ferry_producer_next_outcome
-        if not take(deadline, abi.FERRY_EVENT_OUTCOME, next_one, self._handle, outcome):
-            return None
-        key = Message._owning(Handle(outcome.key)).correlation_key if outcome.key else None
-        error = error_of(outcome.result) if outcome.result.status else None
-        return Outcome(outcome.sequence, key, error)
+        return finish(self._next_outcome(timeout))
 
     def request(self, message: Sendable, timeout: float | None = None) -> Message:
         """Sends a request, and returns its reply. Many threads may each have one in flight.
@@ -160,8 +179,4 @@ class Producer(Resource):
 
     def start_request(self, message: Sendable) -> Request:
         """Starts a `request` without waiting, so that one thread can have many in flight."""
-        start = abi.ferry_producer_start_request
-        return Request(create(start, self._handle, as_message(message)._handle), self)
-
-    def __repr__(self) -> str:
-        return f"<ferrymq.Producer to {self._destination!r}>"
+        return Request(self._start_request(message), self)

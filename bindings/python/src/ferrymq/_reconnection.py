@@ -41,7 +41,7 @@ def change_of(change: abi.ferry_change) -> Change:
 class Tokens:
     """A client's token provider, and the thread that runs it."""
 
-    def __init__(self, provider: Callable[[], str]) -> None:
+    def __init__(self, provider: Callable[[], object]) -> None:
         if not callable(provider):
             kind = type(provider).__name__
             raise InvalidArgumentError(f"token_provider must be callable, not {kind}")

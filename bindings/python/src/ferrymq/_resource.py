@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-import _thread
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from types import TracebackType
-from typing import cast
+from typing import ClassVar, cast
 
 from . import _abi as abi
-from ._errors import InvalidArgumentError
-from ._native import (
-    Disposable,
-    Handle,
-    c_text,
-    call,
-    create,
-    deadline_after,
-    error_of,
-    in_main_thread,
-    wait,
-)
+from ._errors import Error, InvalidArgumentError
+from ._native import Disposable, Handle, c_text, call, create, deadline_after
 from ._options import DURATIONS
 from ._process import logger
+from ._waiting import BLOCKING, Waiter, finish
 
 
 def _as_text(options: Mapping[str, object]) -> Iterator[tuple[str, object]]:
@@ -51,71 +41,53 @@ def native_options(options: Mapping[str, object]) -> Handle:
     return handle
 
 
-def opened(
-    function: Callable[..., int],
-    *arguments: object,
-    meanwhile: Callable[[Handle], None] | None = None,
-) -> Handle:
-    """Calls a `ferry_*_open`, and waits for the broker's answer."""
-    handle = create(function, *arguments)
-    try:
-        if meanwhile:
-            meanwhile(handle)
-        wait(math.inf, abi.ferry_wait, handle)
-    except BaseException:
-        # The traceback would keep it open.
-        abi.ferry_dispose_later(handle)
-        raise
-    return handle
-
-
-def _interruptibly(action: Callable[[], object]) -> None:
-    """Makes a call that cannot be resumed. After Ctrl-C it goes on in the background."""
-    if not in_main_thread():
-        action()
-        return
-    done = _thread.allocate_lock()
-    done.acquire()
-
-    def run() -> None:
-        action()
-        done.release()
-
-    try:
-        _thread.start_new_thread(run, ())
-    except RuntimeError:
-        # The interpreter is exiting, or out of threads.
-        action()
-    else:
-        done.acquire()
-
-
-class Resource(Disposable):
+class BaseResource(Disposable):
     """Something that has a counterpart on the broker."""
 
     __slots__ = ()
 
-    def _close(self, timeout: float | None) -> abi.ferry_error:
+    _waiter: ClassVar[Waiter]
+
+    async def _close(self, timeout: float | None) -> None:
         deadline_after(timeout)
         if timeout is not None and timeout < 0:
             raise InvalidArgumentError(f"timeout must not be negative, but is {timeout}")
         milliseconds = -1 if timeout is None else math.ceil(1000 * min(timeout, 1e9))
-        err = abi.ferry_error()
-        _interruptibly(lambda: abi.ferry_close(self._handle, milliseconds, err))
-        return err
+        closing = create(abi.ferry_close_start, self._handle, milliseconds)
+        try:
+            await self._waiter.event(math.inf, closing, abi.FERRY_EVENT_READY)
+        except BaseException:
+            # The close goes on, and logs its failure.
+            abi.ferry_dispose_later(closing)
+            raise
+        call(abi.ferry_close, closing, 0)
+
+    async def _close_quietly(self) -> None:
+        try:
+            await self._close(None)
+        except Error as cause:
+            logger.warning("%s", cause)
+
+    async def _leave(self, has_succeeded: bool) -> None:
+        """Ends a `with` block."""
+        await (self._close(None) if has_succeeded else self._close_quietly())
+
+
+class Resource(BaseResource):
+    __slots__ = ()
+
+    _waiter = BLOCKING
 
     def close(self, timeout: float | None = None) -> None:
         """Flushes sends and acknowledgements, disposes it, and raises if any could not be flushed.
 
         The default `timeout` is the client's `close_timeout`.
         """
-        if (err := self._close(timeout)).status:
-            raise error_of(err)
+        finish(self._close(timeout))
 
     def dispose(self) -> None:
         """As `close`, but it logs a failure and does not raise it."""
-        if (err := self._close(None)).status:
-            logger.warning("%s", error_of(err))
+        finish(self._close_quietly())
 
     def __exit__(
         self,
@@ -123,7 +95,4 @@ class Resource(Disposable):
         cause: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if kind is None:
-            self.close()
-        else:
-            self.dispose()
+        finish(self._leave(kind is None))

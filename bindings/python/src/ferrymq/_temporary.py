@@ -2,11 +2,11 @@
 
 from . import _abi as abi
 from ._native import Handle, copy_text
-from ._resource import Resource
+from ._resource import BaseResource, Resource
 from ._values import Destination
 
 
-class _Temporary(Resource):
+class BaseTemporary(BaseResource):
     __slots__ = ("_client",)
 
     def __init__(self, handle: Handle, client: object) -> None:
@@ -23,13 +23,13 @@ class _Temporary(Resource):
         return f"<ferrymq.{type(self).__name__} {name}>"
 
 
-class TemporaryQueue(_Temporary):
+class TemporaryQueue(BaseTemporary, Resource):
     """A queue that only its client can consume from, and that is deleted with this object."""
 
     __slots__ = ()
 
 
-class TemporaryTopic(_Temporary):
+class TemporaryTopic(BaseTemporary, Resource):
     """A topic that only its client can subscribe to, and that is deleted with this object."""
 
     __slots__ = ()
