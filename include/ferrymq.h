@@ -44,7 +44,6 @@
 #define FERRY_RECEIVE_UNTIL_EMPTY 2
 
 /**
-<<<<<<< HEAD
  * How many counters there are.
  */
 #define FERRY_COUNTERS 22
@@ -55,13 +54,6 @@
 #define FERRY_ANY_BODY 255
 
 /**
- * Where the 14 bits of the prefix start.
- */
-#define PREFIX_SHIFT 49
-
-/**
-=======
->>>>>>> baef97c (Close without a thread, and give tests a bus of their own)
  * A JNDI name of an object that is of no use for messaging.
  */
 #define FERRY_JNDI_OTHER 0

@@ -8,7 +8,7 @@ from . import _abi as abi
 from ._errors import Error, InvalidArgumentError
 from ._message import Message
 from ._native import call
-from ._process import logger
+from ._logs import logger
 from ._values import natural
 
 # How soon an idle thread notices that it should stop, in seconds.

@@ -13,7 +13,7 @@ from . import _abi as abi
 from ._errors import Error, InvalidArgumentError
 from ._native import Disposable, Handle, c_text, call, create, deadline_after
 from ._options import DURATIONS
-from ._process import logger
+from ._logs import logger
 from ._waiting import BLOCKING, Waiter, finish
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._handlers import settle
 from .._message import Message
-from .._process import logger
+from .._logs import logger
 from ._waiting import turns
 
 
