@@ -11,7 +11,8 @@ use crate::config::Options;
 use crate::error::{ErrorKind, Result};
 use crate::message::{Destination, Message};
 
-/// Receives from one destination. Closing it hands back all that is not acknowledged.
+/// Receives from one destination. Closing it hands back all that is not acknowledged, except in a
+/// [`Session`] that acknowledges or commits for it.
 pub struct Consumer {
     pub(crate) owner: Owner,
     pub(super) index: usize,
@@ -130,6 +131,12 @@ impl Consumer {
     /// Sends a message to the dead-letter queue.
     pub fn reject(&self, message: &Message, reason: &str) -> Result<()> {
         self.settle(message, Verdict::Reject(reason)).map(drop)
+    }
+
+    /// Undoes the receive that gave this message, as JMS's `receiveBody` must when it fails.
+    pub(crate) fn unreceive(&self, message: &Message, was_unsettled: bool) -> Result<()> {
+        let undo = |state: &mut State| state.unreceive(self.index, message, was_unsettled);
+        self.owner.driver.change(undo)
     }
 
     pub(crate) fn note_dropped(&self, message: &Message) -> Result<()> {

@@ -11,7 +11,9 @@ use crate::ffi::guard::timeout;
 use crate::ffi::message::query;
 use crate::ffi::objects::{new_object, with_object};
 use crate::ffi::settle::settle;
-use crate::{Field, Message, Overrides, Producer, Receipt, Reliability, Request, Selector};
+use crate::{
+    Consumer, Field, Message, Overrides, Producer, Receipt, Reliability, Request, Selector,
+};
 
 /// What nearly every receiver reads: the id and the properties.
 const PREVIEW: [u8; 4] = [b'p', b'f', number(Field::JmsMessageId), b'P'];
@@ -108,6 +110,17 @@ natives! {
                 Err(empty) if empty.kind() == ErrorKind::Empty => env.array(&[], &[]),
                 Err(cause) => Err(cause.into()),
             }
+        })
+    }
+
+    c"unreceive" c"(JJ[B[BIIZ)V"
+    |env, consumer: u64, key: jlong, image: Array, content: Array, start: jint, len: jint,
+        was_unsettled: bool| -> () {
+        let source = Source { key, image, log: Array::default(), log_len: 0 };
+        cache::with(env, source, |slot, buffer| {
+            lend_content(env, (content, start, len), &mut slot.message, buffer)?;
+            let undo = |consumer: &Consumer| consumer.unreceive(&slot.message, was_unsettled);
+            Ok(with_object(consumer, undo)?)
         })
     }
 

@@ -28,6 +28,9 @@ const NOTICES: usize = 64;
 const OUTCOMES: usize = 1024;
 
 natives! {
+    c"abiVersion" c"()I"
+    |env| -> u32 { Ok(FERRY_ABI_VERSION) }
+
     c"createOptions" c"()J"
     |env| -> jlong {
         // SAFETY: null text is allowed.

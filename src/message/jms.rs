@@ -1,5 +1,6 @@
 //! The message as the JMS API shows it: id strings, and properties under JMS's rules.
 
+use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 use uuid::Uuid;
 
 use super::dump::quoted;
@@ -116,10 +117,34 @@ fn is_reserved(name: &[u8]) -> bool {
         .any(|word| word.as_bytes().eq_ignore_ascii_case(name))
 }
 
+/// Java's `Character.isJavaIdentifierStart`.
+pub(crate) fn is_identifier_start(c: char) -> bool {
+    use GeneralCategory::{ConnectorPunctuation, CurrencySymbol, LetterNumber};
+    if c.is_ascii() {
+        return c.is_ascii_alphabetic() || matches!(c, '_' | '$');
+    }
+    c.general_category_group() == GeneralCategoryGroup::Letter
+        || matches!(
+            c.general_category(),
+            LetterNumber | CurrencySymbol | ConnectorPunctuation
+        )
+}
+
+/// Java's `Character.isJavaIdentifierPart`.
+pub(crate) fn is_identifier_part(c: char) -> bool {
+    use GeneralCategory::{DecimalNumber, Format, NonspacingMark, SpacingMark};
+    is_identifier_start(c)
+        || matches!(c, '0'..='9' | '\0'..='\x08' | '\x0e'..='\x1b' | '\x7f'..='\u{9f}')
+        || (!c.is_ascii()
+            && matches!(
+                c.general_category(),
+                DecimalNumber | SpacingMark | NonspacingMark | Format
+            ))
+}
+
 /// Refuses a name that is not an identifier of the selector language.
 fn check_name(name: &str) -> Result<()> {
-    let starts = |c: char| c.is_alphabetic() || c == '_' || c == '$';
-    let fault = if !name.starts_with(starts) || !name.chars().all(|c| starts(c) || c.is_numeric()) {
+    let fault = if !name.starts_with(is_identifier_start) || !name.chars().all(is_identifier_part) {
         "it must be a Java identifier"
     } else if is_reserved(name.as_bytes()) {
         "it is a word of the selector language"

@@ -55,7 +55,7 @@ pub(crate) use dump::quoted;
 pub(crate) use duplicate::add_duplicate_token;
 pub use field::{FieldInfo, Kind, Place, Rule};
 pub use fields::Field;
-pub(crate) use jms::{is_plain_jms_id, plain_id};
+pub(crate) use jms::{is_identifier_part, is_identifier_start, is_plain_jms_id, plain_id};
 pub(crate) use load::{Arrival, Origin};
 pub(crate) use lookup::{Lookup, same_text};
 pub(crate) use path::MAX_HOPS;

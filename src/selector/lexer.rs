@@ -1,10 +1,9 @@
 //! Splits a selector into its words, literals and operators.
 
-use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
-
 use super::number;
 use super::value::{Arithmetic, Comparison, Number};
 use crate::error::{Error, Result, error};
+use crate::message::{is_identifier_part, is_identifier_start};
 
 /// How many characters of the offending text an error quotes.
 const QUOTED_CHARACTERS: usize = 32;
@@ -207,29 +206,4 @@ fn hint(spelling: &str) -> &'static str {
         _ if spelling.eq_ignore_ascii_case("NULL") => " (write IS NULL or IS NOT NULL)",
         _ => "",
     }
-}
-
-/// Java's `Character.isJavaIdentifierStart`.
-fn is_identifier_start(c: char) -> bool {
-    use GeneralCategory::{ConnectorPunctuation, CurrencySymbol, LetterNumber};
-    if c.is_ascii() {
-        return c.is_ascii_alphabetic() || matches!(c, '_' | '$');
-    }
-    c.general_category_group() == GeneralCategoryGroup::Letter
-        || matches!(
-            c.general_category(),
-            LetterNumber | CurrencySymbol | ConnectorPunctuation
-        )
-}
-
-/// Java's `Character.isJavaIdentifierPart`.
-fn is_identifier_part(c: char) -> bool {
-    use GeneralCategory::{DecimalNumber, Format, NonspacingMark, SpacingMark};
-    is_identifier_start(c)
-        || matches!(c, '0'..='9' | '\0'..='\x08' | '\x0e'..='\x1b' | '\x7f'..='\u{9f}')
-        || (!c.is_ascii()
-            && matches!(
-                c.general_category(),
-                DecimalNumber | SpacingMark | NonspacingMark | Format
-            ))
 }

@@ -11,7 +11,8 @@ use crate::place::*;
 behaviours! {
     everywhere: only_what_was_seen_counts_as_redelivered, acknowledgements_may_come_in_any_order,
         auto_modes_acknowledge_on_receipt_and_never_the_prefetch, client_mode_acknowledges_the_session,
-        a_nacked_message_waits_while_others_pass, a_rejected_message_is_dead_lettered,
+        a_closed_consumers_messages_stay_with_its_session, a_nacked_message_waits_while_others_pass,
+        a_rejected_message_is_dead_lettered,
         a_message_that_always_fails_is_dead_lettered_after_ten_deliveries,
         recover_redelivers_in_order, settling_twice_or_too_late, a_handler_that_fails_is_retried,
         handlers_run_side_by_side, a_stopped_client_delivers_nothing;
@@ -77,6 +78,29 @@ fn client_mode_acknowledges_the_session(place: &Place) {
     session.close(PATIENCE).unwrap();
     assert_eq!(take(&consumer(&client, &queue, ""), 1), [(2, 1)]);
     assert_empty(&client, &other);
+}
+
+fn a_closed_consumers_messages_stay_with_its_session(place: &Place) {
+    let (client, queue) = place.filled(2);
+    let session = client.session(&options("acknowledge=client")).unwrap();
+    let receive_briefly = || {
+        let brief = session.consumer(&queue, &options("")).unwrap();
+        let message = next(&brief);
+        brief.close(PATIENCE).unwrap();
+        (number(&message), message.redelivery_count().unwrap())
+    };
+    assert_eq!(receive_briefly(), (0, 0));
+    assert_eq!(receive_briefly(), (1, 0), "only the prefetch went back");
+    assert_empty(&client, &queue);
+    session.acknowledge().unwrap();
+
+    producer(&client, &queue).send(&text(2)).unwrap();
+    assert_eq!(receive_briefly(), (2, 0));
+    session.recover().unwrap();
+    assert_eq!(receive_briefly(), (2, 1));
+    session.close(PATIENCE).unwrap();
+    assert_eq!(take(&consumer(&client, &queue, ""), 1), [(2, 2)]);
+    assert_empty(&client, &queue);
 }
 
 fn a_nacked_message_waits_while_others_pass(place: &Place) {

@@ -10,7 +10,8 @@ behaviours! {
     everywhere: each_subscriber_gets_its_own_copy, wildcards_of_both_styles_match,
         a_named_subscription_is_durable_shared_and_global, a_client_id_makes_a_subscription_its_own,
         a_shared_subscription_that_is_not_durable_ends_with_its_consumers, no_local_leaves_out_its_own,
-        a_temporary_topic_reaches_its_owner, a_transaction_publishes_on_commit,
+        a_subscription_is_free_once_its_session_has_settled, a_temporary_topic_reaches_its_owner,
+        a_transaction_publishes_on_commit,
         a_slow_subscriber_drops_only_direct_messages, the_lowest_class_of_service_is_dropped_first,
         bad_topics_and_subscriptions_are_refused, what_only_the_bus_has_works_or_is_refused;
     bus_only: a_discriminator_extends_the_topic, deliver_to_one_picks_one_subscriber,
@@ -163,6 +164,29 @@ fn no_local_leaves_out_its_own(place: &Place) {
     publish(&client, &topic, 0..1);
     publish(&place.client(), &topic, 1..2);
     assert_eq!(numbers(&all(&subscriber)), [1]);
+}
+
+fn a_subscription_is_free_once_its_session_has_settled(place: &Place) {
+    for mode in ["client", "transacted"] {
+        let topic = place.topic(mode);
+        let id = format!("client_id={}", place.queue(mode));
+        let client = place.client_with(&id).unwrap();
+        let session = client.session(&options(&format!("acknowledge={mode}")));
+        let session = session.unwrap();
+        let subscribe = || session.consumer(&topic, &options("subscription=audit"));
+        for number in 0..2 {
+            let brief = subscribe().unwrap();
+            publish(&client, &topic, number..number + 1);
+            assert_eq!(numbers(&[next(&brief)]), [number]);
+            brief.close(PATIENCE).unwrap();
+            assert_fails(subscribe(), ErrorKind::IllegalState, "yet to acknowledge");
+            match mode {
+                "client" => session.acknowledge().unwrap(),
+                _ => session.commit().unwrap(),
+            }
+        }
+        client.unsubscribe("audit").unwrap();
+    }
 }
 
 fn a_temporary_topic_reaches_its_owner(place: &Place) {

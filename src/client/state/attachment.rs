@@ -272,7 +272,10 @@ impl State {
         let Some(link) = self.link(key).filter(is_due) else {
             return;
         };
-        if link.preparation.is_some() && !self.prepare(key) {
+        let needs_preparing = link.preparation.is_some();
+        if matches!(key, Key::Consumer(index) if self.follows_closing_link(index))
+            || needs_preparing && !self.prepare(key)
+        {
             return;
         }
         let Some(link) = self.link(key) else { return };

@@ -65,6 +65,10 @@ pub struct ConsumerState {
     pub transaction: Option<usize>,
     /// The session whose open transaction has received from it.
     pub enlisted_in: Option<usize>,
+    /// Whether what it has delivered stays with its session when it closes.
+    pub leaves_to_session: bool,
+    /// Whether its link is named after a subscription, as another one may be.
+    pub is_named: bool,
     /// After how many deliveries it rejects a message, where the broker leaves that to it.
     pub max_deliveries: Option<u32>,
 
@@ -114,6 +118,8 @@ impl ConsumerState {
             origin: Arc::new(origin),
             transaction: None,
             enlisted_in: None,
+            leaves_to_session: false,
+            is_named: false,
             max_deliveries: None,
             prefetched: Prefetch::default(),
             typical_size: 0,
@@ -354,9 +360,18 @@ impl ConsumerState {
         self.release_prefetch(connection);
     }
 
-    /// A link that an open transaction has used stays attached until that ends.
+    /// Whether it is closing, and its session may still acknowledge what it has delivered.
+    pub fn awaits_acknowledgement(&self) -> bool {
+        self.link.is_closing && self.leaves_to_session && !self.unsettled.is_empty()
+    }
+
+    /// Whether its link stays attached past its closing, until its session has settled.
+    pub fn is_held_by_session(&self) -> bool {
+        self.enlisted_in.is_some() || self.awaits_acknowledgement()
+    }
+
     pub fn has_closed(&self) -> bool {
-        self.link.has_closed() || self.enlisted_in.is_some() && self.restart.is_none()
+        self.link.has_closed() || self.is_held_by_session() && self.restart.is_none()
     }
 
     /// How long a message waits that has now failed once more than `failures` times.

@@ -242,10 +242,41 @@ impl State {
             .filter(|(_, c)| c.link.session == session)
         {
             consumer.counted[Acknowledged] += consumer.unsettled.len() as u64;
+            let has_lingered = consumer.awaits_acknowledgement() && consumer.restart.is_none();
             for (_, id) in consumer.unsettled.drain() {
                 self.connection
                     .settle(consumer.link.id, id, &Outcome::Accepted.into());
             }
+            if has_lingered {
+                consumer.fail_unsettled(&mut self.connection);
+                consumer.link.detach(&mut self.connection);
+            }
+        }
+        Ok(())
+    }
+
+    /// Has a consumer hand back what is unacknowledged as it closes, or now if it has closed.
+    pub(super) fn give_up_deliveries(&mut self, index: usize) {
+        self.consumers[index].leaves_to_session = false;
+        self.touch(Key::Consumer(index));
+    }
+
+    /// Undoes the last receive: the message is the next again, and has not been delivered.
+    pub fn unreceive(
+        &mut self,
+        index: usize,
+        message: &Message,
+        was_unsettled: bool,
+    ) -> Result<()> {
+        let consumer = &mut self.consumers[index];
+        consumer.link.check()?;
+        let (encoded, read_at) = (message.encode()?, message.receive_timestamp()?);
+        let origin = message.origin_ids();
+        let id = origin.and_then(|(_, delivery)| consumer.unsettled.remove(delivery));
+        // Otherwise a reconnect or a recover has given it back to the broker.
+        if id.is_some() || !was_unsettled {
+            let read_at = read_at.unwrap_or_default();
+            consumer.prefetched.push_front(encoded.into(), id, read_at);
         }
         Ok(())
     }
@@ -261,10 +292,12 @@ impl State {
                         "a transacted session rolls back; it cannot recover"
                     ));
                 }
-                // A consumer that has closed has nothing left to recover.
-                self.children(session)
-                    .into_iter()
-                    .for_each(|child| _ = self.recover(child));
+                for child in self.children(session) {
+                    // Only a consumer that has closed or failed refuses.
+                    if let (Err(_), Child::Consumer(index)) = (self.recover(child), child) {
+                        self.give_up_deliveries(index);
+                    }
+                }
             }
             Child::Consumer(index) => {
                 let consumer = &mut self.consumers[index];
@@ -303,7 +336,8 @@ impl State {
         if is_leaving && consumer.link.is_pending() {
             consumer.link.detach(connection);
         } else if is_leaving {
-            consumer.begin_restart(connection, self.now).recovers = true;
+            let recovers = !consumer.awaits_acknowledgement();
+            consumer.begin_restart(connection, self.now).recovers |= recovers;
         }
         let is_drained = connection.credit(consumer.link.id) == 0;
         let was_checking = is_drained && consumer.checking_since.take().is_some();
@@ -335,7 +369,7 @@ impl State {
             }
             consumer.release_prefetch(connection);
             consumer.restart = None;
-            if is_leaving && consumer.enlisted_in.is_none() {
+            if is_leaving && !consumer.is_held_by_session() {
                 consumer.link.detach(connection);
             }
         }
@@ -372,6 +406,12 @@ impl State {
         consumer.hand_back_everything(&mut self.connection);
         if let Some(session) = consumer.enlisted_in {
             self.transaction(session).doom(&cause);
+        }
+        if self.consumers[index].is_named {
+            let waiting = self.consumers.iter();
+            let waiting = waiting.filter(|(_, next)| next.is_named && next.link.is_pending());
+            self.touched
+                .extend(waiting.map(|(next, _)| Key::Consumer(next)));
         }
     }
 

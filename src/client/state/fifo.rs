@@ -12,6 +12,16 @@ pub struct Span {
     end: u32,
 }
 
+impl Span {
+    /// An empty string that is as old as this one.
+    pub fn emptied(self) -> Self {
+        Self {
+            end: self.start,
+            ..self
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Fifo {
     /// The chunks before `open`.

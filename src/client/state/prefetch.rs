@@ -95,6 +95,24 @@ impl Prefetch {
         self.entries.push_back(entry);
     }
 
+    /// Makes a message the next to be taken.
+    pub fn push_front(&mut self, encoded: Bytes, id: Option<u32>, read_at: i64) {
+        let front = self.entries.front().map(|front| front.head.emptied());
+        let entry = Entry {
+            head: front.unwrap_or_else(|| self.heads.push(|_| {}).0),
+            size: encoded.len() as u32,
+            tail: Some(encoded),
+            class: None,
+            arrival: Arrived {
+                id,
+                read_at,
+                follows_gap: false,
+            },
+        };
+        self.count(&entry, usize::wrapping_add);
+        self.entries.push_front(entry);
+    }
+
     #[inline(always)]
     fn count(&mut self, entry: &Entry, apply: fn(usize, usize) -> usize) {
         let size = entry.size as usize;

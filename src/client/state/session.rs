@@ -15,6 +15,8 @@ pub struct SessionState {
     id: Option<SessionId>,
     pub options: Options,
     pub transaction: Option<Transaction>,
+    /// It was opened with `acknowledge=client`, so unacknowledged messages are its own.
+    pub keeps_deliveries: bool,
     pub is_closing: bool,
     pub is_orphan: bool,
     /// Whether it has ever had a producer or consumer.
@@ -26,6 +28,7 @@ impl State {
     pub fn open_session(&mut self, options: &Options) -> Result<usize> {
         options.check_scope(Scope::Session)?;
         self.check()?;
+        let keeps_deliveries = options.acknowledge() == Acknowledge::Client;
         let options = options.or(&self.options);
         let is_transacted = options.acknowledge() == Acknowledge::Transacted;
         if is_transacted {
@@ -42,6 +45,7 @@ impl State {
             id: None,
             options,
             transaction: None,
+            keeps_deliveries,
             is_closing: false,
             is_orphan: false,
             has_children: false,
@@ -128,9 +132,12 @@ impl State {
                     return false;
                 }
                 self.abandon_transaction(index);
-                self.children(index)
-                    .into_iter()
-                    .for_each(|c| _ = self.begin_closing(c));
+                for child in self.children(index) {
+                    if let Child::Consumer(consumer) = child {
+                        self.give_up_deliveries(consumer);
+                    }
+                    self.begin_closing(child);
+                }
                 return true;
             }
         };

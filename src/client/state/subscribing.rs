@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::attachment::{Key, capabilities};
+use super::attachment::{Attachment, Key, Stage, capabilities};
 use super::consumer::{ConsumerState, Purpose, Settings};
 use super::declaring::{Life, Task};
 use super::management::Preparation;
@@ -149,6 +149,11 @@ fn entity(topic: &Destination, options: &Options) -> Result<String> {
     }
 }
 
+/// The subscription that a link is named after, and how it is shared.
+fn split_link_name(link: &str) -> (&str, &str) {
+    link.split_once('|').unwrap_or((link, ""))
+}
+
 impl State {
     /// Starts to attach a consumer.
     pub fn open_consumer(
@@ -178,6 +183,11 @@ impl State {
         };
         let index = self.add_consumer(session, destination, request, purpose, &options);
         let consumer = &mut self.consumers[index];
+        consumer.is_named = options.subscription().is_some();
+        // A subscription without a name ends with its consumer, and takes its messages along.
+        consumer.leaves_to_session = self.sessions[session].keeps_deliveries
+            && options.acknowledge() == Acknowledge::Client
+            && (consumer.is_named || !destination.kind().is_topic());
         consumer.transaction = transaction.filter(|_| purpose == Purpose::Receive);
         consumer.link.is_durable = is_durable;
         // What is rejected from a dead-letter queue has nowhere to go.
@@ -377,15 +387,31 @@ impl State {
 
     /// A broker takes a second link of one name for the first, so this is for us to refuse.
     fn check_inactive(&self, subscription: &str) -> Result<()> {
-        let is_durable_link_of =
-            |link: &str| link.split('|').next() == Some(subscription) && !link.contains("volatile");
-        match self.link_names().any(is_durable_link_of) {
+        let mut links = self.durable_links(subscription);
+        match links.any(|link| link.stage != Stage::Detaching) {
             true => Err(error!(
                 IllegalState,
-                "the subscription {subscription:?} has an active consumer"
+                "the subscription {subscription:?} has an active consumer, or messages that a \
+                 session has yet to acknowledge or commit"
             )),
             false => Ok(()),
         }
+    }
+
+    fn durable_links(&self, subscription: &str) -> impl Iterator<Item = &Attachment> {
+        let links = self.consumers.iter().map(|(_, consumer)| &consumer.link);
+        links.filter(move |link| {
+            let (name, sharing) = split_link_name(&link.request.name);
+            !link.is_gone() && name == subscription && !sharing.contains("volatile")
+        })
+    }
+
+    /// Whether a consumer must wait for the broker to let go of its subscription's last link.
+    pub(super) fn follows_closing_link(&self, index: usize) -> bool {
+        let consumer = &self.consumers[index];
+        let (subscription, _) = split_link_name(&consumer.link.request.name);
+        let mut links = self.durable_links(subscription);
+        consumer.is_named && links.any(|link| link.stage == Stage::Detaching)
     }
 
     /// The link properties for what only our own bus does.
@@ -460,6 +486,7 @@ impl State {
         };
         let nowhere = Destination::new(DestinationKind::Address, "unsubscribe")?;
         let index = self.add_consumer(session, &nowhere, request, Purpose::Unsubscribe, &options);
+        self.consumers[index].is_named = true;
         self.consumers[index].link.preparation = deletion.map(Preparation::new);
         Ok(index)
     }
