@@ -5,7 +5,8 @@ JAVA_CLASSPATH := $(BUILD)/java/ferrymq.jar
 
 MAVEN := mvn --batch-mode --quiet --file bindings/java/pom.xml
 JAVA_POM := bindings/java/pom.xml
-JAVA_NATIVE := $(BUILD)/java-native/libferrymq.so
+JAVA_PLATFORM := $(shell uname -sm | tr 'A-Z ' 'a-z-')
+JAVA_NATIVE := $(BUILD)/java-native/$(JAVA_PLATFORM)/libferrymq.so
 JAVA_CASES := bindings/java/src/test/java/ferrymq/jms/Cases.java
 JAVA_FILES = $(shell git ls-files '*.java')
 # google-java-format and Error Prone are built on the compiler's internals.

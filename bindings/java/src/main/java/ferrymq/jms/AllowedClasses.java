@@ -19,7 +19,7 @@ final class AllowedClasses implements Serializable {
   static final AllowedClasses DEFAULT =
       new AllowedClasses("java.lang.*;java.math.*;java.time.*;java.util.*");
 
-  private final String patterns;
+  final String patterns;
 
   private AllowedClasses(String patterns) {
     this.patterns = patterns;

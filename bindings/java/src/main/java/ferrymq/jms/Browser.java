@@ -21,7 +21,6 @@ final class Browser implements QueueBrowser {
     this.session = session;
     this.queue = queue;
     this.selector = selector == null || selector.isBlank() ? null : selector;
-    checkOpen();
     FerryDestination.textOf(queue);
     new Selector(selector).close();
   }

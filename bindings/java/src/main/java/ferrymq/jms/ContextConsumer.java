@@ -3,73 +3,50 @@ package ferrymq.jms;
 import jakarta.jms.JMSConsumer;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
-import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageFormatException;
 import jakarta.jms.MessageListener;
-import jakarta.jms.Session;
 
 /** The simplified API's consumer. */
 final class ContextConsumer implements JMSConsumer {
   private final FerryConsumer consumer;
-  private final boolean acknowledgesItself;
 
-  /** A message whose body had the wrong type, which JMS has come again unmarked. */
-  private BaseMessage refused;
-
-  ContextConsumer(MessageConsumer consumer, int mode) {
-    this.consumer = (FerryConsumer) consumer;
-    acknowledgesItself = mode != Session.SESSION_TRANSACTED && mode != Session.CLIENT_ACKNOWLEDGE;
+  ContextConsumer(FerryConsumer consumer) {
+    this.consumer = consumer;
   }
 
-  /** A timeout below 0 does not wait. The message is acknowledged only by {@link #accept}. */
-  private BaseMessage next(long timeout) throws JMSException {
-    consumer.handle.check();
-    BaseMessage message = refused;
-    refused = null;
-    if (message != null) {
-      return message;
-    }
+  /** A timeout of 0 never ends, and one below 0 does not wait. */
+  private <T> T body(Class<T> type, long timeout) throws JMSException {
     int flags = Native.RECEIVE_FOR_HANDLER | (timeout < 0 ? Native.RECEIVE_UNTIL_EMPTY : 0);
-    return consumer.await(flags, timeout > 0 ? timeout : Long.MAX_VALUE);
+    BaseMessage message = consumer.await(flags, timeout > 0 ? timeout : Long.MAX_VALUE);
+    if (message == null) {
+      return null;
+    }
+    try {
+      return take(message, type);
+    } catch (JMSException failure) {
+      // A close has come between, and handed the message back.
+      if (Failures.isDisposed(failure)) {
+        return null;
+      }
+      throw failure;
+    }
   }
 
-  private static void accept(BaseMessage message) throws JMSException {
+  private <T> T take(BaseMessage message, Class<T> type) throws JMSException {
+    T body;
+    try {
+      body = message.getBody(type);
+      if (body == null) {
+        throw new MessageFormatException("the message has no body", "CONVERSION");
+      }
+    } catch (JMSException | RuntimeException refusal) {
+      if (!consumer.session.settlesTogether()) {
+        message.data().unreceive(consumer.handle.value);
+      }
+      throw refusal;
+    }
     message.delivery.settle(Native.HANDLER_SUCCEEDED, null);
-  }
-
-  private Message message(Failures.Call<Message> receive) {
-    return Failures.get(
-        () -> {
-          if (refused == null) {
-            return receive.call();
-          }
-          BaseMessage message = next(0);
-          if (consumer.session.mode != FerrySession.EXPLICIT_ACKNOWLEDGE) {
-            accept(message);
-          }
-          return message;
-        });
-  }
-
-  private <T> T body(Class<T> type, long timeout) {
-    return Failures.get(
-        () -> {
-          BaseMessage message = next(timeout);
-          if (message == null) {
-            return null;
-          }
-          try {
-            T body = message.getBody(type);
-            if (body == null) {
-              throw new MessageFormatException("the message has no body", "CONVERSION");
-            }
-            accept(message);
-            return body;
-          } catch (MessageFormatException failure) {
-            refused = acknowledgesItself ? message : null;
-            throw failure;
-          }
-        });
+    return body;
   }
 
   @Override
@@ -89,32 +66,32 @@ final class ContextConsumer implements JMSConsumer {
 
   @Override
   public Message receive() {
-    return message(consumer::receive);
+    return Failures.get(consumer::receive);
   }
 
   @Override
   public Message receive(long timeout) {
-    return message(() -> consumer.receive(timeout));
+    return Failures.get(() -> consumer.receive(timeout));
   }
 
   @Override
   public Message receiveNoWait() {
-    return message(consumer::receiveNoWait);
+    return Failures.get(consumer::receiveNoWait);
   }
 
   @Override
   public <T> T receiveBody(Class<T> type) {
-    return body(type, 0);
+    return receiveBody(type, 0);
   }
 
   @Override
   public <T> T receiveBody(Class<T> type, long timeout) {
-    return body(type, timeout);
+    return Failures.get(() -> body(type, timeout));
   }
 
   @Override
   public <T> T receiveBodyNoWait(Class<T> type) {
-    return body(type, -1);
+    return receiveBody(type, -1);
   }
 
   @Override

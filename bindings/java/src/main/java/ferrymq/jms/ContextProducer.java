@@ -7,7 +7,10 @@ import jakarta.jms.JMSProducer;
 import jakarta.jms.MapMessage;
 import jakarta.jms.Message;
 import java.io.Serializable;
+import java.util.AbstractSet;
 import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
@@ -41,7 +44,7 @@ final class ContextProducer implements JMSProducer {
   }
 
   private void applyTemplate(Message message) throws JMSException {
-    for (String name : getPropertyNames()) {
+    for (String name : propertyNames()) {
       message.setObjectProperty(name, template.getObjectProperty(name));
     }
     if (template.getCorrelationId() instanceof byte[] bytes) {
@@ -269,7 +272,22 @@ final class ContextProducer implements JMSProducer {
 
   @Override
   public Set<String> getPropertyNames() {
-    return Set.copyOf(Collections.list(Failures.get(template::getPropertyNames)));
+    return Collections.unmodifiableSet(
+        new AbstractSet<>() {
+          @Override
+          public Iterator<String> iterator() {
+            return propertyNames().iterator();
+          }
+
+          @Override
+          public int size() {
+            return propertyNames().size();
+          }
+        });
+  }
+
+  private List<String> propertyNames() {
+    return Collections.list(Failures.get(template::getPropertyNames));
   }
 
   @Override

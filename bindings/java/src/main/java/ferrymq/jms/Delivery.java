@@ -25,6 +25,12 @@ final class Delivery {
   }
 
   void settle(int verdict, String reason) throws JMSException {
+    if (verdict == Native.ACK && session.mode == Session.CLIENT_ACKNOWLEDGE) {
+      // The session answers for the message, even after its consumer has closed.
+      session.acknowledgeAll();
+      unsettledOn = null;
+      return;
+    }
     try {
       if (!Native.settle(consumer, key, image, unsettledOn != null, verdict, Native.utf8(reason))) {
         unsettledOn = null;
@@ -37,11 +43,9 @@ final class Delivery {
   /** JMS's acknowledge, which does nothing in a mode that acknowledges by itself. */
   void acknowledge() throws JMSException {
     int mode = session.mode;
-    if (unsettledOn != null
-        && (mode == Session.CLIENT_ACKNOWLEDGE || mode == FerrySession.EXPLICIT_ACKNOWLEDGE)) {
+    if (mode == Session.CLIENT_ACKNOWLEDGE
+        || (mode == FerrySession.EXPLICIT_ACKNOWLEDGE && unsettledOn != null)) {
       settle(Native.ACK, null);
-    } else if (mode == Session.CLIENT_ACKNOWLEDGE) {
-      session.acknowledgeAll();
     } else {
       session.handle.check();
     }

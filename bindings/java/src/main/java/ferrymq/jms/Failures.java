@@ -102,8 +102,9 @@ final class Failures {
     return new IllegalStateException("the " + what + " is closed", "DISPOSED");
   }
 
-  static JMSException unsupported(String what) {
-    return new JMSException(what + " are not supported by ferrymq's JMS provider", "UNSUPPORTED");
+  static JMSException noServerFacilities() {
+    return new JMSException(
+        "application-server facilities are not supported by ferrymq's JMS provider", "UNSUPPORTED");
   }
 
   /** The thread keeps its interrupt status. */

@@ -2,16 +2,18 @@ package ferrymq.jms;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import jakarta.jms.Connection;
 import jakarta.jms.ConnectionConsumer;
 import jakarta.jms.ConnectionMetaData;
 import jakarta.jms.Destination;
 import jakarta.jms.ExceptionListener;
 import jakarta.jms.InvalidClientIDException;
 import jakarta.jms.JMSException;
+import jakarta.jms.Queue;
+import jakarta.jms.QueueConnection;
 import jakarta.jms.ServerSessionPool;
 import jakarta.jms.Session;
 import jakarta.jms.Topic;
+import jakarta.jms.TopicConnection;
 import java.lang.ref.Reference;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -22,13 +24,17 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 
 /** A JMS connection whose sessions can take options. */
-public final class FerryConnection implements Connection {
+public final class FerryConnection implements QueueConnection, TopicConnection {
   final AllowedClasses allowedClasses;
   private final String url;
   private final Map<String, String> options;
   private final TokenProvider tokenProvider;
   private final Children<FerrySession> sessions = new Children<>();
-  private final Map<String, Handle> temporaries = new ConcurrentHashMap<>();
+  private final Turns exceptionTurns = new Turns();
+  private final Domain domain;
+
+  /** They last until they are deleted, even if the application forgets them. */
+  private final Set<Handle> temporaries = ConcurrentHashMap.newKeySet();
 
   private volatile Handle client;
   private volatile ExceptionListener exceptionListener;
@@ -45,8 +51,10 @@ public final class FerryConnection implements Connection {
       String url,
       Map<String, String> options,
       AllowedClasses allowedClasses,
-      TokenProvider tokenProvider)
+      TokenProvider tokenProvider,
+      Domain domain)
       throws JMSException {
+    this.domain = domain;
     this.url = url;
     this.options = options;
     this.allowedClasses = allowedClasses;
@@ -138,15 +146,31 @@ public final class FerryConnection implements Connection {
 
   /** Makes a session whose options are the defaults of its producers and consumers. */
   public FerrySession createSession(int mode, Map<String, ?> sessionOptions) throws JMSException {
-    return sessions.add(new FerrySession(this, use(), mode, sessionOptions));
+    return sessions.add(new FerrySession(this, use(), mode, sessionOptions, Domain.BOTH));
+  }
+
+  private FerrySession createSession(Domain of, boolean transacted, int mode) throws JMSException {
+    Handle parent = use();
+    if (!transacted && mode == Session.SESSION_TRANSACTED) {
+      throw Failures.invalid("a session that is not transacted needs an acknowledgement mode");
+    }
+    int chosen = transacted ? Session.SESSION_TRANSACTED : mode;
+    return sessions.add(new FerrySession(this, parent, chosen, Map.of(), of));
+  }
+
+  @Override
+  public FerrySession createQueueSession(boolean transacted, int mode) throws JMSException {
+    return createSession(Domain.QUEUES, transacted, mode);
+  }
+
+  @Override
+  public FerrySession createTopicSession(boolean transacted, int mode) throws JMSException {
+    return createSession(Domain.TOPICS, transacted, mode);
   }
 
   @Override
   public FerrySession createSession(boolean transacted, int mode) throws JMSException {
-    if (!transacted && mode == Session.SESSION_TRANSACTED) {
-      throw Failures.invalid("a session that is not transacted needs an acknowledgement mode");
-    }
-    return createSession(transacted ? Session.SESSION_TRANSACTED : mode);
+    return createSession(Domain.BOTH, transacted, mode);
   }
 
   @Override
@@ -245,7 +269,15 @@ public final class FerryConnection implements Connection {
     if (listener == null) {
       Failures.LOG.log(System.Logger.Level.WARNING, "a message listener has stopped", failure);
     } else {
-      Handle.SPARE_THREADS.execute(() -> listener.onException(failure));
+      Handle.SPARE_THREADS.execute(() -> exceptionTurns.run(() -> tell(listener, failure)));
+    }
+  }
+
+  private static void tell(ExceptionListener listener, JMSException failure) {
+    try {
+      listener.onException(failure);
+    } catch (RuntimeException | Error another) {
+      Failures.LOG.log(System.Logger.Level.WARNING, "an exception listener failed", another);
     }
   }
 
@@ -294,8 +326,7 @@ public final class FerryConnection implements Connection {
         .close();
   }
 
-  /** Gives its text, which the core still understands after a reconnect has renamed it. */
-  String createTemporary(boolean isTopic) throws JMSException {
+  Temporary createTemporary(boolean isTopic) throws JMSException {
     Handle parent = use();
     Handle temporary =
         Handle.open(
@@ -303,54 +334,65 @@ public final class FerryConnection implements Connection {
             parent,
             Map.of(),
             none -> Native.openTemporary(parent.value, isTopic));
-    String text = new String(Native.temporaryDestination(temporary.value), UTF_8);
-    temporaries.put(text, temporary);
-    return text;
+    temporaries.add(temporary);
+    return new Temporary(this, temporary);
   }
 
-  void deleteTemporary(String text) throws JMSException {
+  void delete(Temporary temporary) throws JMSException {
     for (FerrySession session : sessions.snapshot()) {
       for (FerryConsumer consumer : session.consumers.snapshot()) {
-        if (consumer.source.equals(text) && !consumer.handle.isClosed()) {
+        if (!consumer.handle.isClosed() && temporary.isNamedBy(consumer.destination)) {
           throw Failures.illegal("the temporary destination still has a consumer");
         }
       }
     }
-    Handle temporary = temporaries.remove(text);
-    if (temporary != null) {
-      temporary.close();
-    }
+    temporaries.remove(temporary.handle);
+    temporary.handle.close();
   }
 
-  static JMSException noServerFacilities() {
-    return Failures.unsupported("application-server facilities");
+  private ConnectionConsumer noConnectionConsumer(Domain needed) throws JMSException {
+    client.check();
+    domain.require(needed);
+    throw Failures.noServerFacilities();
+  }
+
+  @Override
+  public ConnectionConsumer createConnectionConsumer(
+      Queue queue, String selector, ServerSessionPool pool, int max) throws JMSException {
+    return noConnectionConsumer(Domain.QUEUES);
+  }
+
+  @Override
+  public ConnectionConsumer createConnectionConsumer(
+      Topic topic, String selector, ServerSessionPool pool, int max) throws JMSException {
+    return noConnectionConsumer(Domain.TOPICS);
   }
 
   @Override
   public ConnectionConsumer createConnectionConsumer(
       Destination destination, String selector, ServerSessionPool pool, int max)
       throws JMSException {
-    throw noServerFacilities();
+    return noConnectionConsumer(domain);
   }
 
   @Override
   public ConnectionConsumer createSharedConnectionConsumer(
       Topic topic, String name, String selector, ServerSessionPool pool, int max)
       throws JMSException {
-    throw noServerFacilities();
+    return noConnectionConsumer(Domain.TOPICS);
   }
 
   @Override
   public ConnectionConsumer createDurableConnectionConsumer(
       Topic topic, String name, String selector, ServerSessionPool pool, int max)
       throws JMSException {
-    throw noServerFacilities();
+    return noConnectionConsumer(Domain.TOPICS);
   }
 
   @Override
   public ConnectionConsumer createSharedDurableConnectionConsumer(
       Topic topic, String name, String selector, ServerSessionPool pool, int max)
       throws JMSException {
-    throw noServerFacilities();
+    return noConnectionConsumer(Domain.TOPICS);
   }
 }

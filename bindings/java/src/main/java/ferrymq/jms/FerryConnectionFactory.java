@@ -1,17 +1,23 @@
 package ferrymq.jms;
 
-import jakarta.jms.ConnectionFactory;
 import jakarta.jms.JMSContext;
 import jakarta.jms.JMSException;
+import jakarta.jms.QueueConnectionFactory;
+import jakarta.jms.TopicConnectionFactory;
 import java.io.Serializable;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import javax.naming.NamingException;
+import javax.naming.OperationNotSupportedException;
+import javax.naming.Reference;
+import javax.naming.Referenceable;
 
 /** The way into ferrymq's Jakarta Messaging provider. */
-public final class FerryConnectionFactory implements ConnectionFactory, Serializable {
+public final class FerryConnectionFactory
+    implements QueueConnectionFactory, TopicConnectionFactory, Referenceable, Serializable {
   private static final long serialVersionUID = 1;
 
   /** Where it connects. */
@@ -70,12 +76,46 @@ public final class FerryConnectionFactory implements ConnectionFactory, Serializ
 
   @Override
   public FerryConnection createConnection(String user, String password) throws JMSException {
+    return connect(user, password, Domain.BOTH);
+  }
+
+  @Override
+  public FerryConnection createQueueConnection() throws JMSException {
+    return createQueueConnection(null, null);
+  }
+
+  @Override
+  public FerryConnection createQueueConnection(String user, String password) throws JMSException {
+    return connect(user, password, Domain.QUEUES);
+  }
+
+  @Override
+  public FerryConnection createTopicConnection() throws JMSException {
+    return createTopicConnection(null, null);
+  }
+
+  @Override
+  public FerryConnection createTopicConnection(String user, String password) throws JMSException {
+    return connect(user, password, Domain.TOPICS);
+  }
+
+  /** Returns what a JNDI directory stores. Like the serialized form, it holds any password. */
+  @Override
+  public Reference getReference() throws NamingException {
+    if (tokenProvider != null) {
+      throw new OperationNotSupportedException(
+          "a reference cannot hold a token provider; set that after the lookup");
+    }
+    return FerryObjectFactory.referenceTo(url, options, allowedClasses);
+  }
+
+  private FerryConnection connect(String user, String password, Domain domain) throws JMSException {
     Map<String, String> all = new HashMap<>(options);
     if (user != null) {
       all.put("user", user);
       all.put("password", Objects.requireNonNullElse(password, ""));
     }
-    return new FerryConnection(url, all, allowedClasses, tokenProvider);
+    return new FerryConnection(url, all, allowedClasses, tokenProvider, domain);
   }
 
   @Override

@@ -3,6 +3,8 @@ package ferrymq.jms;
 import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.MessageListener;
+import jakarta.jms.Queue;
+import jakarta.jms.QueueReceiver;
 import jakarta.jms.Topic;
 import jakarta.jms.TopicSubscriber;
 import java.lang.ref.Reference;
@@ -14,11 +16,10 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 
 /** A JMS consumer that can also receive a batch, and run its listener on several threads. */
-public final class FerryConsumer implements TopicSubscriber {
+public final class FerryConsumer implements QueueReceiver, TopicSubscriber {
   final FerrySession session;
   final Handle handle;
-  final String source;
-  private final Destination destination;
+  final Destination destination;
   private final String selector;
   private final boolean noLocal;
 
@@ -31,7 +32,7 @@ public final class FerryConsumer implements TopicSubscriber {
     this.session = session;
     this.destination = destination;
     noLocal = Boolean.parseBoolean(String.valueOf(options.get("no_local")));
-    source = FerryDestination.textOf(destination);
+    FerryDestination.textOf(destination);
     Object condition = options.get("selector");
     selector = condition == null || condition.toString().isBlank() ? null : condition.toString();
     if (selector != null) {
@@ -49,10 +50,13 @@ public final class FerryConsumer implements TopicSubscriber {
   @Override
   public Topic getTopic() throws JMSException {
     handle.check();
-    if (destination instanceof Topic topic) {
-      return topic;
-    }
-    throw Failures.illegal("the consumer is of a queue");
+    return FerryDestination.as(Topic.class, destination);
+  }
+
+  @Override
+  public Queue getQueue() throws JMSException {
+    handle.check();
+    return FerryDestination.as(Queue.class, destination);
   }
 
   @Override

@@ -8,7 +8,6 @@ import jakarta.jms.JMSConsumer;
 import jakarta.jms.JMSContext;
 import jakarta.jms.JMSProducer;
 import jakarta.jms.MapMessage;
-import jakarta.jms.MessageConsumer;
 import jakarta.jms.ObjectMessage;
 import jakarta.jms.Queue;
 import jakarta.jms.QueueBrowser;
@@ -68,8 +67,8 @@ public final class FerryContext implements JMSContext {
     return connection();
   }
 
-  private JMSConsumer consume(Failures.Call<MessageConsumer> create) {
-    JMSConsumer consumer = new ContextConsumer(Failures.get(create), mode);
+  private JMSConsumer consume(Failures.Call<FerryConsumer> create) {
+    JMSConsumer consumer = new ContextConsumer(Failures.get(create));
     if (autoStart) {
       start();
     }

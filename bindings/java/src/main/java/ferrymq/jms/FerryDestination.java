@@ -8,17 +8,28 @@ import jakarta.jms.TemporaryQueue;
 import jakarta.jms.TemporaryTopic;
 import jakarta.jms.Topic;
 import java.io.Serializable;
+import javax.naming.Reference;
+import javax.naming.Referenceable;
 
-/** A queue or topic. Its {@code toString} is its text in every language, as {@code topic://a/b}. */
-public abstract class FerryDestination implements Destination, Serializable {
+/**
+ * A queue or topic. Its {@code toString} is its text in every language, as {@code topic://a/b}.
+ *
+ * <p>A reconnect renames a temporary one. Its maker's object then shows the new name, but keeps its
+ * hash code and what it equals, so that it can be a key.
+ */
+public abstract class FerryDestination implements Destination, Referenceable, Serializable {
   private static final long serialVersionUID = 1;
   private static final String SEPARATOR = "://";
 
-  /** The text, with its scheme. */
+  /** The text that it was made with, with its scheme. */
   private final String text;
 
-  private FerryDestination(String text) {
+  /** Null unless this is the object of a temporary destination's maker. */
+  private final transient Temporary temporary;
+
+  private FerryDestination(String text, Temporary temporary) {
     this.text = text;
+    this.temporary = temporary;
   }
 
   /** Parses {@code orders}, {@code queue://orders}, {@code topic://a/b} or {@code address://x}. */
@@ -35,11 +46,15 @@ public abstract class FerryDestination implements Destination, Serializable {
 
   /** Wraps a text that came from the core. */
   static FerryDestination ofChecked(String text) {
+    return ofChecked(text, null);
+  }
+
+  static FerryDestination ofChecked(String text, Temporary temporary) {
     return switch (text.substring(0, text.indexOf(SEPARATOR))) {
-      case "topic" -> new NamedTopic(text);
-      case "temp-topic" -> new TempTopic(text, null);
-      case "temp-queue" -> new TempQueue(text, null);
-      default -> new NamedQueue(text);
+      case "topic" -> new NamedTopic(text, null);
+      case "temp-topic" -> new TempTopic(text, temporary);
+      case "temp-queue" -> new TempQueue(text, temporary);
+      default -> new NamedQueue(text, null);
     };
   }
 
@@ -52,7 +67,7 @@ public abstract class FerryDestination implements Destination, Serializable {
 
   static Topic topic(String name) throws JMSException {
     if (name != null && name.startsWith("address" + SEPARATOR)) {
-      return new NamedTopic(of(name).text);
+      return new NamedTopic(of(name).text, null);
     } else if (of(name == null || name.contains(SEPARATOR) ? name : "topic" + SEPARATOR + name)
         instanceof Topic topic) {
       return topic;
@@ -63,7 +78,7 @@ public abstract class FerryDestination implements Destination, Serializable {
   /** The text of any provider's destination. */
   static String textOf(Destination destination) throws JMSException {
     if (destination instanceof FerryDestination own) {
-      return own.text;
+      return own.toString();
     } else if (destination instanceof Queue queue) {
       return (queue instanceof TemporaryQueue ? "temp-queue://" : "queue://")
           + queue.getQueueName();
@@ -75,16 +90,34 @@ public abstract class FerryDestination implements Destination, Serializable {
         destination + " is neither a queue nor a topic", "INVALID_ARGUMENT");
   }
 
-  final void deleteThrough(FerryConnection maker) throws JMSException {
-    if (maker == null) {
-      throw Failures.illegal("only the connection that made a temporary destination can delete it");
+  /** A producer's or consumer's destination, which may be null, as the kind that is asked for. */
+  static <T> T as(Class<T> kind, Destination destination) throws JMSException {
+    if (destination != null && !kind.isInstance(destination)) {
+      throw Failures.illegal(destination + " is not a " + kind.getSimpleName());
     }
-    maker.deleteTemporary(text);
+    return kind.cast(destination);
+  }
+
+  final void deleteTemporary() throws JMSException {
+    if (temporary == null) {
+      throw Failures.illegal("a temporary destination is deleted through the object that made it");
+    }
+    temporary.delete();
   }
 
   /** Returns the name, without the scheme. */
   public final String getName() {
-    return text.substring(text.indexOf(SEPARATOR) + SEPARATOR.length());
+    String present = toString();
+    return present.substring(present.indexOf(SEPARATOR) + SEPARATOR.length());
+  }
+
+  @Override
+  public final Reference getReference() {
+    return FerryObjectFactory.referenceTo(this);
+  }
+
+  final Object writeReplace() {
+    return temporary == null ? this : ofChecked(toString());
   }
 
   @Override
@@ -99,14 +132,14 @@ public abstract class FerryDestination implements Destination, Serializable {
 
   @Override
   public final String toString() {
-    return text;
+    return temporary == null ? text : temporary.text();
   }
 
   private static class NamedQueue extends FerryDestination implements Queue {
     private static final long serialVersionUID = 1;
 
-    NamedQueue(String text) {
-      super(text);
+    NamedQueue(String text, Temporary temporary) {
+      super(text, temporary);
     }
 
     @Override
@@ -118,8 +151,8 @@ public abstract class FerryDestination implements Destination, Serializable {
   private static class NamedTopic extends FerryDestination implements Topic {
     private static final long serialVersionUID = 1;
 
-    NamedTopic(String text) {
-      super(text);
+    NamedTopic(String text, Temporary temporary) {
+      super(text, temporary);
     }
 
     @Override
@@ -128,37 +161,29 @@ public abstract class FerryDestination implements Destination, Serializable {
     }
   }
 
-  static final class TempQueue extends NamedQueue implements TemporaryQueue {
+  private static final class TempQueue extends NamedQueue implements TemporaryQueue {
     private static final long serialVersionUID = 1;
 
-    /** Null where it was read from a message. */
-    private final transient FerryConnection maker;
-
-    TempQueue(String text, FerryConnection maker) {
-      super(text);
-      this.maker = maker;
+    TempQueue(String text, Temporary temporary) {
+      super(text, temporary);
     }
 
     @Override
     public void delete() throws JMSException {
-      deleteThrough(maker);
+      deleteTemporary();
     }
   }
 
-  static final class TempTopic extends NamedTopic implements TemporaryTopic {
+  private static final class TempTopic extends NamedTopic implements TemporaryTopic {
     private static final long serialVersionUID = 1;
 
-    /** Null where it was read from a message. */
-    private final transient FerryConnection maker;
-
-    TempTopic(String text, FerryConnection maker) {
-      super(text);
-      this.maker = maker;
+    TempTopic(String text, Temporary temporary) {
+      super(text, temporary);
     }
 
     @Override
     public void delete() throws JMSException {
-      deleteThrough(maker);
+      deleteTemporary();
     }
   }
 }

@@ -1,10 +1,14 @@
 package ferrymq.jms;
 
+import jakarta.jms.BytesMessage;
 import jakarta.jms.CompletionListener;
 import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
-import jakarta.jms.MessageProducer;
+import jakarta.jms.Queue;
+import jakarta.jms.QueueSender;
+import jakarta.jms.Topic;
+import jakarta.jms.TopicPublisher;
 import java.lang.ref.Reference;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -21,7 +25,7 @@ import java.util.concurrent.TimeUnit;
  * own fields, such as its reliability, and do not change the message. In a producer that has no
  * destination, they send each message to its own.
  */
-public final class FerryProducer implements MessageProducer {
+public final class FerryProducer implements QueueSender, TopicPublisher {
   /** How many destinations a producer that has none of its own keeps open. */
   private static final int MOST_LINKS = 64;
 
@@ -202,6 +206,10 @@ public final class FerryProducer implements MessageProducer {
             if (!(message instanceof BaseMessage)) {
               Messages.copyStamps(own, message);
             }
+            if (listener != null && message instanceof BytesMessage bytes) {
+              // JMS lets the listener read it.
+              bytes.reset();
+            }
           }
           break;
         }
@@ -370,6 +378,49 @@ public final class FerryProducer implements MessageProducer {
       CompletionListener listener)
       throws JMSException {
     sendTo(target, message, settings(mode, priority, timeToLive), required(listener));
+  }
+
+  @Override
+  public void send(Queue target, Message message) throws JMSException {
+    send((Destination) target, message);
+  }
+
+  @Override
+  public void send(Queue target, Message message, int mode, int priority, long timeToLive)
+      throws JMSException {
+    send((Destination) target, message, mode, priority, timeToLive);
+  }
+
+  @Override
+  public void publish(Message message) throws JMSException {
+    send(message);
+  }
+
+  @Override
+  public void publish(Message message, int mode, int priority, long timeToLive)
+      throws JMSException {
+    send(message, mode, priority, timeToLive);
+  }
+
+  @Override
+  public void publish(Topic target, Message message) throws JMSException {
+    send(target, message);
+  }
+
+  @Override
+  public void publish(Topic target, Message message, int mode, int priority, long timeToLive)
+      throws JMSException {
+    send(target, message, mode, priority, timeToLive);
+  }
+
+  @Override
+  public Queue getQueue() throws JMSException {
+    return FerryDestination.as(Queue.class, getDestination());
+  }
+
+  @Override
+  public Topic getTopic() throws JMSException {
+    return FerryDestination.as(Topic.class, getDestination());
   }
 
   @Override

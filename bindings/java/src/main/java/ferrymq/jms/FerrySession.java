@@ -10,12 +10,13 @@ import jakarta.jms.MessageListener;
 import jakarta.jms.ObjectMessage;
 import jakarta.jms.Queue;
 import jakarta.jms.QueueBrowser;
-import jakarta.jms.Session;
+import jakarta.jms.QueueSession;
 import jakarta.jms.StreamMessage;
 import jakarta.jms.TemporaryQueue;
 import jakarta.jms.TemporaryTopic;
 import jakarta.jms.TextMessage;
 import jakarta.jms.Topic;
+import jakarta.jms.TopicSession;
 import java.io.Serializable;
 import java.lang.ref.Reference;
 import java.util.HashMap;
@@ -25,7 +26,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** A JMS session that also has explicit acknowledgement, options and scoped transactions. */
-public final class FerrySession implements Session {
+public final class FerrySession implements QueueSession, TopicSession {
   /** The mode in which each message is settled by itself: see {@link FerryMessage#ack}. */
   public static final int EXPLICIT_ACKNOWLEDGE = 101;
 
@@ -57,6 +58,7 @@ public final class FerrySession implements Session {
   final FerryConnection connection;
   final Handle handle;
   final int mode;
+  private final Domain domain;
   final Turns listenerTurns = new Turns();
   final Turns completionTurns = new Turns();
   final Children<FerryConsumer> consumers = new Children<>();
@@ -71,8 +73,10 @@ public final class FerrySession implements Session {
   /** Made on first use. */
   private FerryProducer replier;
 
-  FerrySession(FerryConnection connection, Handle client, int mode, Map<String, ?> options)
+  FerrySession(
+      FerryConnection connection, Handle client, int mode, Map<String, ?> options, Domain domain)
       throws JMSException {
+    this.domain = domain;
     this.connection = connection;
     this.mode = mode;
     Map<String, Object> all = new HashMap<>(options);
@@ -110,6 +114,11 @@ public final class FerrySession implements Session {
         handle,
         options,
         settings -> Native.openAnonymousProducer(handle.value, settings));
+  }
+
+  private void checkOpenFor(Domain needed) throws JMSException {
+    handle.check();
+    domain.require(needed);
   }
 
   boolean settlesTogether() {
@@ -151,6 +160,7 @@ public final class FerrySession implements Session {
   /** Makes a consumer with options of the core, such as {@code prefetch} and {@code selector}. */
   public FerryConsumer createConsumerWith(Destination destination, Map<String, ?> options)
       throws JMSException {
+    handle.check();
     FerryConsumer consumer = consumers.add(new FerryConsumer(this, destination, options));
     if (settlesTogether()) {
       kept.add(consumer);
@@ -343,6 +353,37 @@ public final class FerrySession implements Session {
         destination, filters(selector, noLocal && destination instanceof Topic));
   }
 
+  @Override
+  public FerryProducer createSender(Queue queue) throws JMSException {
+    return createProducer(queue);
+  }
+
+  @Override
+  public FerryProducer createPublisher(Topic topic) throws JMSException {
+    return createProducer(topic);
+  }
+
+  @Override
+  public FerryConsumer createReceiver(Queue queue) throws JMSException {
+    return createConsumer(queue);
+  }
+
+  @Override
+  public FerryConsumer createReceiver(Queue queue, String selector) throws JMSException {
+    return createConsumer(queue, selector);
+  }
+
+  @Override
+  public FerryConsumer createSubscriber(Topic topic) throws JMSException {
+    return createConsumer(topic);
+  }
+
+  @Override
+  public FerryConsumer createSubscriber(Topic topic, String selector, boolean noLocal)
+      throws JMSException {
+    return createConsumer(topic, selector, noLocal);
+  }
+
   private static Map<String, Object> filters(String selector, boolean noLocal) {
     Map<String, Object> options = new HashMap<>();
     if (selector != null) {
@@ -356,20 +397,25 @@ public final class FerrySession implements Session {
 
   @Override
   public Queue createQueue(String name) throws JMSException {
-    handle.check();
+    checkOpenFor(Domain.QUEUES);
     return FerryDestination.queue(name);
   }
 
   @Override
   public Topic createTopic(String name) throws JMSException {
-    handle.check();
+    checkOpenFor(Domain.TOPICS);
     return FerryDestination.topic(name);
   }
 
   @Override
   public TemporaryQueue createTemporaryQueue() throws JMSException {
-    handle.check();
-    return new FerryDestination.TempQueue(connection.createTemporary(false), connection);
+    return (TemporaryQueue) createTemporary(Domain.QUEUES);
+  }
+
+  private Destination createTemporary(Domain of) throws JMSException {
+    checkOpenFor(of);
+    Temporary temporary = connection.createTemporary(of == Domain.TOPICS);
+    return FerryDestination.ofChecked(temporary.firstText, temporary);
   }
 
   @Override
@@ -379,17 +425,17 @@ public final class FerrySession implements Session {
 
   @Override
   public QueueBrowser createBrowser(Queue queue, String selector) throws JMSException {
+    checkOpenFor(Domain.QUEUES);
     return new Browser(this, queue, selector);
   }
 
   @Override
   public TemporaryTopic createTemporaryTopic() throws JMSException {
-    handle.check();
-    return new FerryDestination.TempTopic(connection.createTemporary(true), connection);
+    return (TemporaryTopic) createTemporary(Domain.TOPICS);
   }
 
   private String checkedName(String subscription) throws JMSException {
-    handle.check();
+    checkOpenFor(Domain.TOPICS);
     if (subscription == null || subscription.isEmpty()) {
       throw new InvalidDestinationException(
           "a subscription's name cannot be null or empty", "INVALID_ARGUMENT");
@@ -401,6 +447,7 @@ public final class FerrySession implements Session {
       Topic topic, String name, Map<String, Object> options, boolean durable, boolean shared)
       throws JMSException {
     options.putAll(Map.of("subscription", checkedName(name), "durable", durable, "shared", shared));
+    FerryDestination.textOf(topic);
     if (!shared && connection.getClientID() == null) {
       throw Failures.illegal("a durable subscription that is not shared needs a client id");
     }
@@ -467,11 +514,13 @@ public final class FerrySession implements Session {
 
   @Override
   public void setMessageListener(MessageListener listener) throws JMSException {
-    throw FerryConnection.noServerFacilities();
+    handle.check();
+    throw Failures.noServerFacilities();
   }
 
   @Override
   public void run() {
-    throw Failures.unchecked(FerryConnection.noServerFacilities());
+    Failures.run(handle::check);
+    throw Failures.unchecked(Failures.noServerFacilities());
   }
 }

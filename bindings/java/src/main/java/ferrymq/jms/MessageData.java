@@ -230,6 +230,10 @@ final class MessageData {
     return (Map<?, ?>) answer(Native.describeSpan(link, span, key, image, log.bytes, accepted));
   }
 
+  void unreceive(long consumer) throws JMSException {
+    Native.unreceive(consumer, key, image, content, start, length, isUnsettled);
+  }
+
   MessageData reply() throws JMSException {
     return unpack(newKey(), Native.buildReply(key, image, log.bytes, accepted));
   }

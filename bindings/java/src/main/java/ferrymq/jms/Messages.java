@@ -118,9 +118,11 @@ final class Messages {
       ((TextMessage) to).setText(text.getText());
     } else if (from instanceof BytesMessage bytes) {
       bytes.reset();
-      byte[] content = new byte[Math.toIntExact(bytes.getBodyLength())];
-      bytes.readBytes(content);
-      to.appendBody(content);
+      // Not every provider knows the length of a body that it has not sent.
+      byte[] part = new byte[8192];
+      for (int count = bytes.readBytes(part); count > 0; count = bytes.readBytes(part)) {
+        ((BytesMessage) to).writeBytes(part, 0, count);
+      }
     } else if (from instanceof MapMessage map) {
       for (Enumeration<?> names = map.getMapNames(); names.hasMoreElements(); ) {
         String name = (String) names.nextElement();

@@ -12,6 +12,9 @@ import jakarta.jms.JMSException;
  * matters, as its content too.
  */
 final class Native {
+  /** The {@code FERRY_ABI_VERSION} that this class was written for. */
+  private static final int ABI_VERSION = 0;
+
   static final int REPORT_TO_FLUSH = 0;
   static final int REPORT_TO_CALLER = 1;
   static final int REPORT_AS_OUTCOME = 2;
@@ -39,6 +42,10 @@ final class Native {
 
   static {
     NativeLibrary.load();
+    if (abiVersion() != ABI_VERSION) {
+      throw NativeLibrary.mismatch(
+          "has ABI version " + abiVersion() + ", not " + ABI_VERSION, null);
+    }
   }
 
   private Native() {}
@@ -51,6 +58,8 @@ final class Native {
   static byte[] utf8(String text) {
     return text == null ? null : text.getBytes(UTF_8);
   }
+
+  private static native int abiVersion();
 
   static native long createOptions() throws JMSException;
 
@@ -204,6 +213,17 @@ final class Native {
 
   /** Gives a parcel for {@link MessageData#unpack}, or no bytes if the broker has no message. */
   static native byte[] receive(long consumer, int flags, long timeout, long key)
+      throws JMSException;
+
+  /** Makes an unchanged message its consumer's next again, as if it had not been received. */
+  static native void unreceive(
+      long consumer,
+      long key,
+      byte[] image,
+      byte[] content,
+      int start,
+      int length,
+      boolean wasUnsettled)
       throws JMSException;
 
   static native long startRequest(
