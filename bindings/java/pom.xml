@@ -19,7 +19,6 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <ferrymq.root>${project.basedir}/../..</ferrymq.root>
     <ferrymq.build>${ferrymq.root}/build</ferrymq.build>
-    <ferrymq.platform>linux-${os.arch}</ferrymq.platform>
     <opentelemetry.version>1.68.0</opentelemetry.version>
     <excludedGroups>interop</excludedGroups>
   </properties>
@@ -61,9 +60,10 @@
   <build>
     <finalName>ferrymq</finalName>
     <resources>
+      <!-- One folder for each platform, such as linux-x86_64. -->
       <resource>
         <directory>${ferrymq.build}/java-native</directory>
-        <targetPath>ferrymq/native/${ferrymq.platform}</targetPath>
+        <targetPath>ferrymq/native</targetPath>
       </resource>
     </resources>
     <plugins>
@@ -83,7 +83,13 @@
           <workingDirectory>${ferrymq.root}</workingDirectory>
           <failIfNoTests>true</failIfNoTests>
           <properties>
-            <configurationParameters>junit.jupiter.execution.timeout.default=3m</configurationParameters>
+            <!-- Only tests that ask for it run side by side. -->
+            <configurationParameters>
+              junit.jupiter.execution.timeout.default=3m
+              junit.jupiter.execution.parallel.enabled=true
+              junit.jupiter.execution.parallel.config.strategy=fixed
+              junit.jupiter.execution.parallel.config.fixed.parallelism=6
+            </configurationParameters>
           </properties>
         </configuration>
       </plugin>
@@ -110,11 +116,11 @@
   </build>
 
   <profiles>
-    <!-- Runs only the tests with other providers' clients, against FERRYMQ_TEST_URL. -->
+    <!-- Runs the specification's tests and those with other providers' clients, against FERRYMQ_TEST_URL. -->
     <profile>
       <id>interop</id>
       <properties>
-        <groups>interop</groups>
+        <groups>interop,specification</groups>
         <excludedGroups />
       </properties>
       <dependencies>

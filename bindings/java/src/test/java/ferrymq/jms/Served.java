@@ -5,29 +5,30 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 
 /** A {@code ferrymq serve} on a free loopback port, which it keeps across restarts. */
-final class Served implements AutoCloseable {
-  private final Path data;
+public final class Served implements AutoCloseable {
+  private final List<String> arguments;
   private Process process;
-  String url = "amqp://127.0.0.1:0";
+  public String url = "amqp://127.0.0.1:0";
 
   Served(Path data) throws IOException {
-    this.data = data;
+    this("--data", data.toString());
+  }
+
+  public Served(String... arguments) throws IOException {
+    this.arguments = List.of(arguments);
     start();
   }
 
   void start() throws IOException {
-    process =
-        new ProcessBuilder(
-                "build/bin/ferrymq",
-                "serve",
-                "--data",
-                data.toString(),
-                "--listen",
-                URI.create(url).getAuthority())
-            .redirectError(ProcessBuilder.Redirect.INHERIT)
-            .start();
+    List<String> command =
+        new ArrayList<>(
+            List.of("build/bin/ferrymq", "serve", "--listen", URI.create(url).getAuthority()));
+    command.addAll(arguments);
+    process = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
     url = process.inputReader(UTF_8).readLine().replace("listening on ", "");
   }
 
