@@ -193,6 +193,7 @@ fn a_temporary_topic_reaches_its_owner(place: &Place) {
     let owner = place.client();
     let topic = owner.temporary_topic().unwrap();
     let name = topic.destination().unwrap().to_string();
+    assert!(place.client().consumer(&name, &options("")).is_err());
     let subscribers = [(); 2].map(|()| consumer(&owner, &name, ""));
     publish(&place.client(), &name, 0..1);
     subscribers

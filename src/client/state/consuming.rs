@@ -275,6 +275,7 @@ impl State {
         let id = origin.and_then(|(_, delivery)| consumer.unsettled.remove(delivery));
         // Otherwise a reconnect or a recover has given it back to the broker.
         if id.is_some() || !was_unsettled {
+            consumer.counted[Returned] += u64::from(id.is_some());
             let read_at = read_at.unwrap_or_default();
             consumer.prefetched.push_front(encoded.into(), id, read_at);
         }

@@ -170,6 +170,7 @@ impl State {
                 "acknowledge=transacted is the mode of a whole session, and of all its consumers"
             ));
         }
+        self.check_may_consume(destination)?;
         let request = self.consumer_request(destination, &options)?;
         let declaration = self.declaration(destination, &options)?;
         let is_durable = request
@@ -202,6 +203,29 @@ impl State {
             drops_newest: options.direct_overflow() == Overflow::DropNewest,
         });
         Ok(index)
+    }
+
+    /// The bus keeps a temporary destination to its owner. Artemis lets anyone in, and makes a
+    /// deleted one afresh.
+    fn check_may_consume(&self, destination: &Destination) -> Result<()> {
+        use DestinationKind::{TemporaryQueue, TemporaryTopic};
+        let kind = destination.kind();
+        let is_named_so = |address: &String| {
+            let own = Destination::new(kind, address.as_str());
+            own.and_then(|own| self.broker.for_application(own))
+                .is_ok_and(|own| own.name() == destination.name())
+        };
+        let is_allowed = self.broker.is_bus
+            || !matches!(kind, TemporaryQueue | TemporaryTopic)
+            || self.temporaries.contains_key(destination.name())
+            || self.temporaries.keys().any(is_named_so);
+        match is_allowed {
+            true => Ok(()),
+            false => Err(error!(
+                NotFound,
+                "{destination} has been deleted, or is another client's"
+            )),
+        }
     }
 
     fn add_consumer(
