@@ -100,7 +100,9 @@ public abstract class FerryDestination implements Destination, Referenceable, Se
 
   final void deleteTemporary() throws JMSException {
     if (temporary == null) {
-      throw Failures.illegal("a temporary destination is deleted through the object that made it");
+      throw Failures.illegal(
+          "only the connection that made a temporary destination can delete it, through the object"
+              + " that it made");
     }
     temporary.delete();
   }

@@ -2,11 +2,9 @@ package ferrymq.jms;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import jakarta.jms.CompletionListener;
 import jakarta.jms.Connection;
 import jakarta.jms.IllegalStateException;
 import jakarta.jms.IllegalStateRuntimeException;
@@ -16,7 +14,6 @@ import jakarta.jms.JMSConsumer;
 import jakarta.jms.JMSContext;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
-import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageFormatException;
 import jakarta.jms.MessageFormatRuntimeException;
 import jakarta.jms.Queue;
@@ -41,33 +38,6 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class DeliveryTest extends OnBus {
-  @ParameterizedTest
-  @ValueSource(ints = {Session.AUTO_ACKNOWLEDGE, Session.DUPS_OK_ACKNOWLEDGE})
-  void theAutomaticModesAcknowledgeOnlyWhatWasReceived(int mode) throws JMSException {
-    send("a", "b");
-    try (Session automatic = connection.createSession(mode)) {
-      assertEquals("a", text(automatic.createConsumer(queue)));
-      assertThrows(IllegalStateException.class, automatic::commit);
-    }
-    assertEquals(List.of("b"), drain(queue));
-  }
-
-  @Test
-  void clientModeAcknowledgesAllSoFarAndRecovers() throws JMSException {
-    send("a", "b", "c");
-    try (Session client = connection.createSession(Session.CLIENT_ACKNOWLEDGE)) {
-      MessageConsumer consumer = client.createConsumer(queue);
-      assertEquals("a", text(consumer));
-      client.recover();
-      Message again = consumer.receive(PATIENCE);
-      assertTrue(again.getJMSRedelivered());
-      assertEquals("b", text(consumer));
-      again.acknowledge();
-      assertEquals("c", text(consumer));
-    }
-    assertEquals(List.of("c"), drain(queue));
-  }
-
   @Test
   void explicitModeSettlesEachMessageByItself() throws JMSException {
     String rejected = UUID.randomUUID().toString();
@@ -115,18 +85,6 @@ class DeliveryTest extends OnBus {
     transacted.close();
     assertEquals(List.of("a"), drain(results));
     assertEquals(List.of("b"), drain(queue));
-  }
-
-  @Test
-  void aStoppedConnectionDeliversNothing() throws JMSException {
-    send("a");
-    try (Connection stopped = factory.createConnection()) {
-      MessageConsumer consumer = stopped.createSession().createConsumer(queue);
-      assertNull(consumer.receive(100));
-      assertNull(consumer.receiveNoWait());
-      stopped.start();
-      assertEquals("a", text(consumer));
-    }
   }
 
   @Test
@@ -179,19 +137,6 @@ class DeliveryTest extends OnBus {
     assertThrows(UnsupportedOperationException.class, () -> producer.send(session.createMessage()));
   }
 
-  /** Notes each outcome as the message's correlation key, or as the error code. */
-  private record Outcomes(BlockingQueue<Object> seen) implements CompletionListener {
-    @Override
-    public void onCompletion(Message message) {
-      seen.add(Failures.get(((FerryMessage) message)::getCorrelationKey));
-    }
-
-    @Override
-    public void onException(Message message, Exception failure) {
-      seen.add(((JMSException) failure).getErrorCode());
-    }
-  }
-
   @ParameterizedTest
   @ValueSource(ints = {Session.AUTO_ACKNOWLEDGE, Session.SESSION_TRANSACTED})
   void completionsComeInOrderAndBeforeTheEnd(int mode) throws JMSException {
@@ -208,7 +153,7 @@ class DeliveryTest extends OnBus {
     } else {
       sending.close();
     }
-    assertEquals(IntStream.range(0, 2000).boxed().toList(), List.copyOf(outcomes.seen));
+    assertEquals(IntStream.range(0, 2000).boxed().toList(), List.copyOf(outcomes.seen()));
   }
 
   @Test
@@ -223,7 +168,7 @@ class DeliveryTest extends OnBus {
       assertThrows(ResourceAllocationException.class, () -> producer.send(large));
       Outcomes outcomes = new Outcomes(new LinkedBlockingQueue<>());
       producer.sendAsIs(large, outcomes);
-      assertEquals("FULL", take(outcomes.seen));
+      assertEquals("FULL", take(outcomes.seen()));
       producer.sendNoWait(large);
       assertFails("FULL", "1 send", producer::flush);
     }

@@ -139,9 +139,9 @@ class InteropTest extends OnBus {
     }
   }
 
-  /** Artemis's client receives each shared case and sends it on. The guide lists what changes. */
+  /** Artemis's client receives each shared case and sends it on. The manual lists what changes. */
   @Test
-  void theGuideNamesTheFieldsThatArtemisChanges() throws Exception {
+  void theManualNamesTheFieldsThatArtemisChanges() throws Exception {
     Set<String> changed = new TreeSet<>();
     try (Connection other = artemis()) {
       Session theirs = other.createSession();
@@ -161,7 +161,7 @@ class InteropTest extends OnBus {
       }
     }
     String table =
-        Files.readString(Path.of("docs/java.md"))
+        Files.readString(Path.of("docs/brokers.md"))
             .split("## Artemis's own client", -1)[1]
             .split("\n## ", -1)[0];
     Set<String> named = new TreeSet<>();

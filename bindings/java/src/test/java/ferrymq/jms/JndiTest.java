@@ -8,6 +8,7 @@ import jakarta.jms.ConnectionFactory;
 import jakarta.jms.JMSContext;
 import jakarta.jms.Queue;
 import jakarta.jms.Topic;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
@@ -16,12 +17,16 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import javax.naming.CompositeName;
+import javax.naming.ConfigurationException;
 import javax.naming.Context;
 import javax.naming.InitialContext;
 import javax.naming.NameClassPair;
 import javax.naming.NameNotFoundException;
 import javax.naming.NamingException;
 import javax.naming.OperationNotSupportedException;
+import javax.naming.Reference;
+import javax.naming.StringRefAddr;
+import javax.naming.spi.NamingManager;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -74,6 +79,43 @@ class JndiTest {
     assertEquals(
         FerryDestination.of("filed"),
         context(Map.of(Context.PROVIDER_URL, file.toUri().toString())).lookup("orders"));
+  }
+
+  private static Object resolve(Reference reference) throws Exception {
+    return NamingManager.getObjectInstance(reference, null, null, null);
+  }
+
+  @Test
+  void aReferenceKeepsAFactorysSettings() throws Exception {
+    FerryConnectionFactory original =
+        new FerryConnectionFactory("mem://referenced")
+            .setOption("client_id", "till")
+            .allowClasses("java.net.URI");
+    try (JMSContext context =
+        ((ConnectionFactory) resolve(original.getReference())).createContext()) {
+      assertEquals("till", context.getClientID());
+      Queue links = context.createQueue("links");
+      context.createProducer().send(links, URI.create("urn:a"));
+      assertEquals(
+          URI.create("urn:a"),
+          context.createConsumer(links).receiveBody(URI.class, OnBus.PATIENCE));
+    }
+    assertThrows(
+        OperationNotSupportedException.class,
+        original.setTokenProvider(() -> "token")::getReference);
+  }
+
+  @Test
+  void aContainerCanWriteAReferenceOfItsOwn() throws Exception {
+    Reference written =
+        new Reference(
+            "jakarta.jms.Topic",
+            new StringRefAddr("auth", "Container"),
+            "ferrymq.jms.FerryObjectFactory",
+            null);
+    assertThrows(ConfigurationException.class, () -> resolve(written));
+    written.add(new StringRefAddr("topic", "shop/news"));
+    assertEquals(FerryDestination.of("topic://shop/news"), resolve(written));
   }
 
   @Test

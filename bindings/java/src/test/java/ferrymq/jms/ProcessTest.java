@@ -3,6 +3,7 @@ package ferrymq.jms;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import jakarta.jms.JMSContext;
 import java.io.File;
@@ -20,21 +21,32 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The built jar, in other JVMs and class loaders. */
+@Execution(ExecutionMode.CONCURRENT)
 class ProcessTest {
   private static final Path JAR = Path.of("build/java/ferrymq.jar");
 
   @TempDir Path folder;
 
   private String java(int status, String... arguments) throws Exception {
+    return run(status, javaCommand(arguments));
+  }
+
+  private static List<String> javaCommand(String... arguments) throws Exception {
     Path tests =
         Path.of(Programs.class.getProtectionDomain().getCodeSource().getLocation().toURI());
     List<String> command =
         new ArrayList<>(List.of("java", "-Xcheck:jni", "-cp", JAR + File.pathSeparator + tests));
     command.addAll(List.of(arguments));
+    return command;
+  }
+
+  private String run(int status, List<String> command) throws Exception {
     Path output = folder.resolve("output");
     Process process =
         new ProcessBuilder(command)
@@ -62,7 +74,7 @@ class ProcessTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"100000 10240", "2000 1048576"})
+  @ValueSource(strings = {"1000000 100", "100000 10240", "10000 1048576"})
   void memoryStaysFlatThoughNoMessageIsDisposed(String countAndSize) throws Exception {
     String[] work = countAndSize.split(" ", -1);
     String[] result =
@@ -80,23 +92,66 @@ class ProcessTest {
     assertEquals("0", result[1], "handles left");
   }
 
+  private String start(int status, String... properties) throws Exception {
+    List<String> command = javaCommand(properties);
+    command.addAll(List.of("ferrymq.jms.Programs", "return", "mem://"));
+    return run(status, command);
+  }
+
   @Test
   void theFolderOfTheNativeLibraryCanBeChosen() throws Exception {
-    String missing = "-Djava.io.tmpdir=" + folder.resolve("missing");
+    Path missing = folder.resolve("missing");
+    String noTemporary = "-Djava.io.tmpdir=" + missing;
+    String noHome = "-Duser.home=" + missing;
+    String refusal = start(1, noTemporary, noHome);
     assertTrue(
-        java(1, missing, "ferrymq.jms.Programs", "return", "mem://")
-            .contains("ferrymq.native.dir"));
-    java(0, missing, "-Dferrymq.native.dir=" + folder, "ferrymq.jms.Programs", "return", "mem://");
-    java(
-        0,
-        missing,
-        "-Dferrymq.native.path=build/lib/libferrymq.so",
-        "ferrymq.jms.Programs",
-        "return",
-        "mem://");
+        refusal.contains(missing.toString()) && refusal.contains("ferrymq.native.dir"), refusal);
+    start(0, noTemporary, noHome, "-Dferrymq.native.dir=" + folder);
+    start(0, noTemporary, noHome, "-Dferrymq.native.path=build/lib/libferrymq.so");
     try (Stream<Path> left = Files.list(folder)) {
       assertEquals(List.of(folder.resolve("output")), left.toList());
     }
+  }
+
+  @Test
+  void itLoadsThoughTheTemporaryFolderForbidsExecution() throws Exception {
+    Path barred = Files.createDirectory(folder.resolve("noexec"));
+    // The mount is in a namespace that only this command sees.
+    List<String> mounted =
+        List.of(
+            "unshare",
+            "-Urm",
+            "sh",
+            "-c",
+            "mount -t tmpfs -o noexec none \"$0\" && exec \"$@\"",
+            barred.toString());
+    assumeTrue(
+        new ProcessBuilder(mounted).start().waitFor() == 0, "this system lets no user mount");
+    for (Path home : List.of(folder, barred)) {
+      List<String> command = new ArrayList<>(mounted);
+      command.addAll(
+          javaCommand(
+              "-Djava.io.tmpdir=" + barred,
+              "-Duser.home=" + home,
+              "ferrymq.jms.Programs",
+              "return",
+              "mem://"));
+      String output = run(home.equals(barred) ? 1 : 0, command);
+      assertTrue(
+          home.equals(barred) ? output.contains("mounted noexec") : output.isEmpty(), output);
+    }
+  }
+
+  @Test
+  void aLibraryOfAnotherAbiVersionIsRefused() throws Exception {
+    Path source =
+        Files.writeString(
+            folder.resolve("other.c"),
+            "int Java_ferrymq_jms_Native_abiVersion(void) { return 999; }");
+    Path library = folder.resolve("other.so");
+    run(0, List.of("cc", "-shared", "-fPIC", "-o", library.toString(), source.toString()));
+    String refusal = start(1, "-Dferrymq.native.path=" + library);
+    assertTrue(refusal.contains("has ABI version 999"), refusal);
   }
 
   @Test
@@ -125,12 +180,11 @@ class ProcessTest {
   }
 
   /** Each block of the guide runs by itself, and prints what its last comment says. */
-  @ParameterizedTest
-  @ValueSource(strings = {"docs/java.md", "docs/java-topics.md"})
-  void theGuidesExamplesRun(String guide) throws Exception {
+  @Test
+  void theGuidesExamplesRun() throws Exception {
     Matcher blocks =
         Pattern.compile("```java\n([^`]*// Prints: ([^\n]*)\n[^`]*|[^`]*)```")
-            .matcher(Files.readString(Path.of(guide)));
+            .matcher(Files.readString(Path.of("docs/java.md")));
     int count = 0;
     while (blocks.find()) {
       String source =

@@ -53,7 +53,9 @@ public final class Programs {
         consumer.receive().ack();
       }
       consumer.receiveNoWait();
-      most = Math.max(most, residentMebibytes());
+      if (done % (count / 1000) == 0) {
+        most = Math.max(most, residentMebibytes());
+      }
       warm = done <= count / 10 ? most : warm;
     }
     connection.close();
