@@ -8,13 +8,14 @@ JAVA_POM := bindings/java/pom.xml
 JAVA_PLATFORM := $(shell uname -sm | tr 'A-Z ' 'a-z-')
 JAVA_NATIVE := $(BUILD)/java-native/$(JAVA_PLATFORM)/libferrymq.so
 JAVA_CASES := bindings/java/src/test/java/ferrymq/jms/Cases.java
+JAVA_PACKAGE = $(or $(DIST),$(CURDIR)/dist)/ferrymq-$(VERSION)
 JAVA_FILES = $(shell git ls-files '*.java')
 # google-java-format and Error Prone are built on the compiler's internals.
 JAVAC_INTERNALS := $(foreach package,api code comp file main model parser processing tree util, \
 	--add-opens=jdk.compiler/com.sun.tools.javac.$(package)=ALL-UNNAMED)
 JAVA_FORMAT := java $(JAVAC_INTERNALS) -cp '$(BUILD)/java-lint/*' com.google.googlejavaformat.java.Main
 
-.PHONY: java test-java test-java-interop lint-java format-java
+.PHONY: java test-java test-java-interop dist-java test-dist-java lint-java format-java
 
 java: $(JAVA_CLASSPATH) $(BUILD)/bin/cases-java
 
@@ -33,12 +34,25 @@ $(BUILD)/bin/cases-java: $(JAVA_CASES) $(JAVA_CLASSPATH)
 	  $(CURDIR) $(JAVA_CLASSPATH):$(BUILD)/java-cases >$@
 	chmod +x $@
 
+# $(call test-with-maven,ARGUMENTS). -Xcheck:jni only warns of most faults, in the JVM's own output.
+define test-with-maven
+	$(MAVEN) $(1) test
+	test -s $(BUILD)/java/jvm.log && ! grep -A 8 '^WARNING.*\(JNI\|native\)' $(BUILD)/java/jvm.log
+endef
+
 test-java: java
-	$(MAVEN) test
+	$(call test-with-maven)
 
 test-java-interop: java
 	@test -n "$$FERRYMQ_TEST_URL" || { echo "run it under tools/broker, which sets FERRYMQ_TEST_URL"; exit 1; }
-	$(MAVEN) -Pinterop test
+	$(call test-with-maven,-Pinterop)
+
+dist-java: $(JAVA_CLASSPATH)
+	install -D -m 644 $< $(JAVA_PACKAGE).jar
+	install -m 644 $(JAVA_POM) $(JAVA_PACKAGE).pom
+
+test-dist-java: dist-java
+	bindings/java/test-package $(JAVA_PACKAGE)
 
 $(BUILD)/java-lint: $(JAVA_POM)
 	@tools/require java javac mvn

@@ -79,7 +79,10 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.6.1</version>
         <configuration>
-          <argLine>-Xcheck:jni</argLine>
+          <argLine>
+            -Xcheck:jni -XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput
+            "-XX:LogFile=${ferrymq.build}/java/jvm.log"
+          </argLine>
           <workingDirectory>${ferrymq.root}</workingDirectory>
           <failIfNoTests>true</failIfNoTests>
           <properties>
@@ -144,7 +147,7 @@
         </dependency>
       </dependencies>
     </profile>
-    <!-- The tools of `make lint-java`. -->
+    <!-- The tools of `make lint-java`, and what the examples import. -->
     <profile>
       <id>lint</id>
       <dependencies>
@@ -158,6 +161,18 @@
           <groupId>com.google.googlejavaformat</groupId>
           <artifactId>google-java-format</artifactId>
           <version>1.28.0</version>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>org.springframework</groupId>
+          <artifactId>spring-jms</artifactId>
+          <version>7.1.1</version>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>org.springframework</groupId>
+          <artifactId>spring-context</artifactId>
+          <version>7.1.1</version>
           <scope>test</scope>
         </dependency>
       </dependencies>
