@@ -95,7 +95,10 @@ fn values_move_between_fields_properties_and_the_body() {
     ];
     let result = mapped(message("XML:", xml), changes).unwrap();
     let xml = r#"<o id="7"><was><n>12</n><new>true</new></was></o>"#;
-    assert_eq!((result.text(), result.priority()), (Ok(Some(xml)), Ok(8)));
+    assert_eq!(
+        (result.text(), result.priority()),
+        (Ok(Some(xml)), Ok(Some(8)))
+    );
     assert_eq!(result.correlation_id(), Ok(Some("7".into())));
     assert_eq!(result.property("n"), Ok(Some(Value::Long(12))));
 }
