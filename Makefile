@@ -70,6 +70,7 @@ test-rabbitmq test-activemq: test-%:
 on-broker:
 	cargo test --locked --test faults -- --ignored come_back a_stale_ack checks_the_password
 	cargo test --locked --test behaviour -- --ignored --test-threads 6
+	cargo test --locked --test serve cli:: -- --ignored --test-threads 4
 
 # The long forms of the store's tests. `make test` runs 20 rounds of the first.
 ROUNDS ?= 500
@@ -111,6 +112,7 @@ test-artemis: core $(WRAPPERS)
 
 on-artemis: test-interop test-java-interop
 	cargo test --locked --test behaviour --test faults -- --ignored --skip pair_of_brokers --test-threads 6
+	cargo test --locked --test serve cli:: -- --ignored --test-threads 4
 
 test-serve-interop: core $(WRAPPERS)
 	python3 tools/broker serve --memory -- $(MAKE) test-interop test-java-interop

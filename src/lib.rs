@@ -16,6 +16,7 @@ pub mod mediation;
 pub mod message;
 mod net;
 mod selector;
+mod statistics;
 mod topic;
 
 pub use amqp::Value;
@@ -30,3 +31,4 @@ pub use message::{
     Overrides, Reliability, register_schema,
 };
 pub use selector::Selector;
+pub use statistics::{BusStatistics, DestinationStatistics, Figure, Figures};

@@ -6,6 +6,7 @@ from functools import partial
 
 from . import memory, servers, sides
 from .features import features
+from .lines import lines
 from .measure import Load, run
 from .programs import (
     INTERFACES,
@@ -173,4 +174,5 @@ CASES: dict[str, Callable[[], Iterator[Comparison]]] = {
     "matching": matching,
     "scaling": scaling,
     "features": features,
+    "cli": lines,
 }

@@ -15,6 +15,7 @@ use super::{Port, writer};
 use crate::amqp::{Condition, condition};
 use crate::error::{ErrorKind, Result, error};
 use crate::net::{PerProcess, system_error};
+use crate::statistics::BusStatistics;
 
 static REGISTRY: PerProcess<Registry> = PerProcess::new();
 
@@ -141,6 +142,20 @@ impl Bus {
             .broker
             .stopped()
             .map_or(Ok(()), |cause| Err(cause.to_error(ErrorKind::Disposed)))
+    }
+
+    /// Fails as [`Self::check`] does, and also while its store cannot be written.
+    pub fn check_health(&self) -> Result<()> {
+        self.check()?;
+        match self.host()?.state.lock().broker.is_store_troubled() {
+            true => Err(error!(Storage, "the store cannot be written")),
+            false => Ok(()),
+        }
+    }
+
+    /// All its queues and subscriptions, whatever anyone's rights.
+    pub fn statistics(&self) -> Result<BusStatistics> {
+        Ok(self.host()?.enter(|state| state.broker.statistics(None)))
     }
 
     /// Stops the bus for all its users, and says whether everything reached the disk.

@@ -202,6 +202,16 @@ impl Consumer {
         self.owner.close(limit)
     }
 
+    /// As [`Self::close`], but what is not acknowledged does not count as a failed delivery. It is
+    /// for messages that the application has done nothing with.
+    pub fn close_releasing(&self, limit: Option<Duration>) -> Result<()> {
+        self.owner.driver.change(|state| {
+            state.release_unsettled_on_close(self.index);
+            Ok(())
+        })?;
+        self.close(limit)
+    }
+
     #[inline(always)]
     pub(crate) fn message(&self, options: ReceiveOptions) -> Want {
         Want::Message(self.index, options)

@@ -5,6 +5,7 @@
 #[doc = include_str!("../../docs/topics.md")]
 mod manual {}
 
+mod bus_statistics;
 mod completion;
 mod connection;
 mod consumer;

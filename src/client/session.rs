@@ -113,6 +113,14 @@ impl Transaction<'_> {
         producer.post(message, options)
     }
 
+    /// Has the commit acknowledge a message that was received outside the transaction, so that
+    /// the application can look at a message before it decides to take it.
+    pub fn ack(&self, consumer: &Consumer, message: &Message) -> Result<()> {
+        self.0.transaction_for(&consumer.owner)?;
+        let driver = &consumer.owner.driver;
+        driver.quickly(|state| state.ack_in(self.0.index, consumer.index, message))
+    }
+
     /// Receives as part of the transaction. While another has received from the same consumer,
     /// this waits for that one to end.
     pub fn receive(&self, consumer: &Consumer, limit: Option<Duration>) -> Result<Option<Message>> {

@@ -57,6 +57,19 @@ impl Message {
         Ok(message)
     }
 
+    /// As [`Self::decode`], but what is malformed is kept as a consumer keeps it: its getters fail,
+    /// and a send passes it on as it is.
+    pub fn decode_or_keep(encoded: &[u8]) -> Result<Self> {
+        match Self::decode(encoded) {
+            Err(cause) if cause.kind() == crate::ErrorKind::Malformed && !encoded.is_empty() => {
+                let mut message = Self::new();
+                message.keep_malformed(encoded.into(), cause);
+                Ok(message)
+            }
+            decoded => decoded,
+        }
+    }
+
     /// Decodes every value now, where a received message leaves that to its getters.
     fn check_values(&self) -> Result<()> {
         for table in [&self.given, &self.annotations, &self.properties] {

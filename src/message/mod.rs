@@ -17,6 +17,7 @@ mod encode;
 mod field;
 mod field_macro;
 mod fields;
+mod foreign;
 mod image;
 mod jms;
 mod load;

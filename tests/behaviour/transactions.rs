@@ -13,7 +13,8 @@ behaviours! {
         threads_each_run_their_own_on_one_client, threads_take_turns_on_one_consumer,
         a_transacted_session_covers_its_own_links, closing_rolls_back,
         a_consumer_may_close_before_the_commit, a_message_that_always_rolls_back_is_dead_lettered,
-        a_large_transaction_is_not_held_up_by_its_windows, misuse_is_refused;
+        a_large_transaction_is_not_held_up_by_its_windows, misuse_is_refused,
+        a_message_that_was_looked_at_can_join_or_be_released;
     bus_only: a_failed_send_makes_the_commit_roll_back;
 }
 
@@ -239,4 +240,24 @@ fn a_failed_send_makes_the_commit_roll_back(place: &Place) {
     assert_fails(result, ErrorKind::RolledBack, "max_transaction_bytes");
     assert_eq!(take(&input, 1), [(0, 1)]);
     assert_empty(&client, &results);
+}
+
+fn a_message_that_was_looked_at_can_join_or_be_released(place: &Place) {
+    let (client, queue) = place.filled(2);
+    let (input, other) = (
+        consumer(&client, &queue, ""),
+        consumer(&client, &place.queue("other"), ""),
+    );
+    let [left, taken] = [next(&input), next(&input)];
+    let misplaced = client.transaction(|transaction| transaction.ack(&other, &taken));
+    assert_fails(misplaced, ErrorKind::InvalidArgument, "this consumer");
+    client
+        .transaction(|transaction| transaction.ack(&input, &taken))
+        .unwrap();
+    input.close_releasing(PATIENCE).unwrap();
+    assert_eq!(
+        take(&consumer(&client, &queue, ""), 1),
+        [(number(&left), 0)]
+    );
+    assert_empty(&client, &queue);
 }

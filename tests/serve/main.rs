@@ -2,6 +2,7 @@
 
 mod backlog;
 mod bad_clients;
+mod cli;
 mod command;
 mod crashes;
 mod flows;

@@ -13,6 +13,8 @@ pub const PATIENCE: Option<Duration> = Some(Duration::from_secs(60));
 pub struct Serve {
     child: Child,
     pub url: String,
+    /// What it printed after its first line.
+    pub greeting: String,
 }
 
 pub fn command() -> Command {
@@ -54,12 +56,12 @@ impl Serve {
     pub fn start(command: &mut Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
-        BufReader::new(child.stdout.take().unwrap())
-            .read_line(&mut line)
-            .unwrap();
+        let mut output = BufReader::new(child.stdout.take().unwrap());
+        output.read_line(&mut line).unwrap();
         let mut serve = Self {
             child,
             url: String::new(),
+            greeting: String::from_utf8_lossy(output.buffer()).into(),
         };
         serve.url = line
             .trim_end()

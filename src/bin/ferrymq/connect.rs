@@ -2,13 +2,17 @@
 
 use std::env::{self, VarError};
 use std::path::PathBuf;
+use std::time::Duration;
 
-use ferrymq::config::{OPTIONS, Scope};
+use ferrymq::config::{OPTIONS, OptionValue, Scope};
 use ferrymq::{Client, Destination, Options};
 
 use crate::exit::{Failure, Outcome};
 
-#[derive(clap::Args)]
+pub const URL_HELP: &str =
+    "The bus or broker, such as amqp://user@host or file:///var/bus [default: $FERRYMQ_URL]";
+
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Connection")]
 pub struct Connect {
     /// Who logs in, in place of the URL's user
@@ -23,6 +27,13 @@ pub struct Connect {
 }
 
 impl Connect {
+    pub fn with_password_file(password_file: Option<PathBuf>) -> Self {
+        Self {
+            password_file,
+            ..Self::default()
+        }
+    }
+
     /// The options that were given for a client, or those that only a producer or consumer takes.
     pub fn options(&self, scope: Scope) -> Outcome<Options> {
         let mut options = Options::new();
@@ -40,6 +51,11 @@ impl Connect {
 
     pub fn client(&self, url: &str) -> Outcome<Client> {
         self.client_with(url, self.options(Scope::Client)?)
+    }
+
+    /// For work that should fail when its connection does, and not wait for it to come back.
+    pub fn client_for_one_go(&self, url: &str) -> Outcome<Client> {
+        self.client_with(url, self.options(Scope::Client)?.with("reconnect", false)?)
     }
 
     fn client_with(&self, url: &str, mut options: Options) -> Outcome<Client> {
@@ -66,6 +82,10 @@ impl Connect {
 pub fn split_pair<'a>(flag: &str, pair: &'a str) -> Outcome<(&'a str, &'a str)> {
     let parts = pair.split_once('=');
     parts.ok_or_else(|| Failure::usage(format_args!("{flag} takes NAME=VALUE")))
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    Duration::parse(text).map_err(|wanted| format!("expected {wanted}"))
 }
 
 fn variable(name: &str) -> Outcome<Option<String>> {

@@ -34,6 +34,14 @@ impl Failure {
         Self::new(128 + signal as u8, "interrupted")
     }
 
+    pub fn is_interruption(&self) -> bool {
+        self.status > 128
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     pub fn context(self, context: impl Display) -> Self {
         Self::new(self.status, format_args!("{context}: {}", self.message))
     }

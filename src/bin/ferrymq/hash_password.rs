@@ -7,6 +7,8 @@ use ferrymq::amqp::PasswordHash;
 use crate::exit::Outcome;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ferrymq hash-password < password.txt")]
 pub struct Arguments {
     /// How many rounds of PBKDF2; more make both guessing and logging in slower
     #[arg(long, value_name = "COUNT", default_value_t = 100_000)]

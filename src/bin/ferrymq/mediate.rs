@@ -13,6 +13,9 @@ use crate::signals::Stop;
 mod drivers;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ferrymq mediate orders.toml --check
+  ferrymq mediate orders.toml")]
 pub struct Arguments {
     /// The flow, in TOML
     file: PathBuf,

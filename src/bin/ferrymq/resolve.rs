@@ -12,6 +12,9 @@ use serde::Serialize;
 const MAX_IGNORED: usize = 12;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ferrymq resolve jndi.properties
+  ferrymq resolve /var/mqm/jndi ConnectionFactory --json")]
 pub struct Arguments {
     /// A .bindings or jndi.properties file, or the folder that holds it
     #[arg(value_name = "JNDI_FILE")]

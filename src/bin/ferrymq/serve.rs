@@ -10,12 +10,17 @@ use ferrymq::bus::{Bus, Listen, Server, Settings, Tls, Users};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 use crate::exit::Outcome;
+use crate::metrics;
 use crate::signals::Stop;
 
 /// How often to see whether the store has failed.
 const CHECK_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ferrymq serve --memory --listen 127.0.0.1:0
+  ferrymq serve --data /var/bus --metrics 127.0.0.1:9464
+  ferrymq serve --listen amqps://0.0.0.0:5671 --users users.toml --tls-certificate server.pem")]
 pub struct Arguments {
     /// Where to listen; may be repeated. The scheme is amqp, amqps, ws or wss, and port 0 picks a
     /// free one. An address beyond loopback needs --users
@@ -31,6 +36,9 @@ pub struct Arguments {
     /// Keep messages in memory only
     #[arg(long, conflicts_with = "data")]
     memory: bool,
+    /// Serve Prometheus text at /metrics and a health check at /health, over HTTP with no login
+    #[arg(long, value_name = "HOST:PORT")]
+    metrics: Option<String>,
     /// A TOML file of limits and queue policies
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -82,8 +90,12 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let (stopper, stop) = mpsc::channel();
     Stop::catch_with(move || _ = stopper.send(()))?;
     let server = Server::start(bus.clone(), settings)?;
-    let lines = server.listening().map(|it| format!("listening on {it}\n"));
-    std::io::stdout().write_all(lines.collect::<String>().as_bytes())?;
+    let mut lines = String::from_iter(server.listening().map(|it| format!("listening on {it}\n")));
+    if let Some(address) = &arguments.metrics {
+        let address = metrics::start(address, bus.clone())?;
+        lines += &format!("metrics on http://{address}/metrics\n");
+    }
+    std::io::stdout().write_all(lines.as_bytes())?;
     while stop.recv_timeout(CHECK_PERIOD).is_err() && bus.check().is_ok() {}
     drop(server);
     Ok(bus.close()?)

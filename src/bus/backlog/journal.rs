@@ -163,6 +163,9 @@ impl Backlog {
                 page.note_share(share);
             }
         }
+        if let Some(first) = slots(live).find_map(|slot| log.entries[slot].as_ref()) {
+            page.arrivals = self.estimate_arrivals(first);
+        }
         (page.live, page.ready, page.persistent, page.stored) = (live, live, live, live);
         (page.logged, page.written, page.was_evicted) = (log.len, true, true);
         page.failures = log.failures;

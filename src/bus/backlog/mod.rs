@@ -4,6 +4,7 @@
 //! store, and all but a few bit masks of it can leave memory.
 
 mod cache;
+mod census;
 mod entry;
 mod journal;
 mod page;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::census::Arrivals;
 use super::entry::Entry;
 use super::vault::{Holding, Tally};
 use crate::bus::{Millis, NEVER};
@@ -119,6 +120,7 @@ pub struct Page {
     pub leaving: Mask,
     /// Slots, and how many of their deliveries failed.
     pub failures: Vec<(u8, u32)>,
+    pub arrivals: Arrivals,
     /// The weight of the live messages.
     pub bytes: u64,
     /// The weight of all that were ever added.
@@ -154,6 +156,7 @@ impl Page {
             stored: 0,
             leaving: 0,
             failures: Vec::new(),
+            arrivals: Arrivals::default(),
             bytes: 0,
             added: 0,
             logged: 0,

@@ -82,7 +82,7 @@ impl Backlog {
         result
     }
 
-    fn vault_page(&self, position: Position) -> Option<usize> {
+    pub(super) fn vault_page(&self, position: Position) -> Option<usize> {
         let pages = &self.vault.shelf.as_ref()?.pages;
         pages.get(&(LANE, position.0 / SLOTS as u64)).copied()
     }

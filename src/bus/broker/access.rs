@@ -114,6 +114,10 @@ impl Broker {
             return Ok(());
         };
         if !is_on_topic(capabilities, Some(address)) {
+            // A report leaves out what the user may not know.
+            if action == Action::Receive && address == crate::statistics::ADDRESS {
+                return Ok(());
+            }
             return check_queue(rights, action, address);
         }
         // A discriminator may take each message to a topic that is allowed.
@@ -231,6 +235,23 @@ impl Broker {
             None => return false,
         };
         (owner.and_then(|link| self.links.get(link))).is_none_or(|link| link.peer == peer)
+    }
+
+    pub(super) fn may_receive_all(&self, peer: PeerId) -> bool {
+        (self.rights_of(peer)).is_none_or(|rights| rights.allow_receiving_all())
+    }
+
+    /// Whether a user could receive every message that a queue or a subscription holds, which is
+    /// not so of a dead-letter queue that holds other users' too.
+    pub(super) fn may_count(&self, peer: PeerId, on_topic: bool, address: &str) -> bool {
+        self.rights_of(peer).is_none_or(|rights| match on_topic {
+            true => check_topics(rights, Action::Receive, address).is_ok(),
+            false => {
+                let mut shared = self.config.dead_letter_queues();
+                rights.allow_queue(Action::Receive, address)
+                    && (!shared.any(|name| name == address) || rights.allow_receiving_all())
+            }
+        })
     }
 
     /// `None` where a consumer may see all that its queue holds.

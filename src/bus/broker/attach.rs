@@ -17,6 +17,7 @@ use crate::amqp::{
     Source, Symbols, Target, TargetOrCoordinator, Value, code, condition,
 };
 use crate::selector::Selector;
+use crate::statistics;
 
 const MAX_LINKS_PER_CONNECTION: usize = 65_536;
 const COORDINATOR_CAPABILITIES: [&str; 3] = [
@@ -229,11 +230,16 @@ impl Broker {
             capabilities: &source.capabilities,
         };
         let recall = Recall::asked_for(&attach.properties)?;
-        if node.dynamic && recall.is_some() {
+        let is_report = node.address == Some(statistics::ADDRESS)
+            && !is_on_topic(node.capabilities, node.address);
+        if (node.dynamic || is_report) && recall.is_some() {
             let cause = "a temporary destination has no cache, and cannot be replayed";
             return Err(Condition::new(condition::PRECONDITION_FAILED, cause));
         }
-        let place = self.place_of(key, &node)?.ok_or_else(no_destination)?;
+        let place = match is_report {
+            true => Place::Queue(self.create_report(peer, key)?),
+            false => self.place_of(key, &node)?.ok_or_else(no_destination)?,
+        };
         let on_topic = matches!(place, Place::Topic(_));
         let (queue_key, address) = match place {
             Place::Topic(address) => {
@@ -245,6 +251,7 @@ impl Broker {
                     address,
                 )
             }
+            Place::Queue(queue) if is_report => (queue, statistics::ADDRESS.into()),
             Place::Queue(queue) => {
                 let owner = self.queues[queue].owner.and_then(|it| self.links.get(it));
                 if owner.is_some_and(|owner| owner.peer != peer) {

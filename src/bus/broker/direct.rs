@@ -68,6 +68,10 @@ impl DirectBuffer {
         self.options = options;
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.len == 0

@@ -257,6 +257,7 @@ impl Broker {
         };
         let connection = self.peers.speak(peer)?;
         connection.send(id, transmission);
+        self.queues[consumer.queue].totals.acknowledged += 1;
         self.peers[peer].unsent_with_messages = connection.unsent();
         Some(())
     }

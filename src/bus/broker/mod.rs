@@ -24,6 +24,7 @@ mod recall;
 mod recovery;
 mod routing;
 mod schedule;
+mod statistics;
 mod subscribe;
 mod subscription;
 #[cfg(test)]
@@ -49,6 +50,7 @@ use outcome::Doomed;
 pub use peer::PeerId;
 use peer::{Container, Peers};
 use queue::Queue;
+use statistics::Retired;
 use subscription::Topics;
 
 /// How many messages one run may look at and pass over, for one queue, before others get a turn.
@@ -60,6 +62,7 @@ pub struct Broker {
     name: String,
     identity: Identity,
     now: Millis,
+    start_time: Millis,
     /// Numbers temporary destinations and transactions.
     last_id: u64,
     /// Until it is configured or has a client, nothing expires, since the policies may yet change.
@@ -74,6 +77,7 @@ pub struct Broker {
     queue_keys: HashMap<Arc<str>, usize>,
     /// The queues that a mediation has received from, where a routing path therefore stops.
     mediated: HashSet<Arc<str>>,
+    retired: Retired,
     topics: Topics,
     logbooks: Logbooks,
     backlog: Backlog,
@@ -101,6 +105,7 @@ impl Broker {
             name: format!("{instance:016x}"),
             identity: Identity::new(instance),
             now: 0,
+            start_time: 0,
             last_id: 0,
             started: false,
             stopped: None,
@@ -110,6 +115,7 @@ impl Broker {
             queues: Slab::new(),
             queue_keys: HashMap::new(),
             mediated: HashSet::new(),
+            retired: Retired::default(),
             topics: Topics::default(),
             logbooks: Logbooks::default(),
             backlog: Backlog::new(on_disk),
@@ -127,6 +133,9 @@ impl Broker {
     #[inline]
     pub fn set_time(&mut self, now: Millis) {
         self.now = now;
+        if self.start_time == 0 {
+            self.start_time = now;
+        }
     }
 
     /// Replaces the settings, for existing queues too.
@@ -185,6 +194,10 @@ impl Broker {
 
     pub fn stopped(&self) -> Option<&Condition> {
         self.stopped.as_ref()
+    }
+
+    pub fn is_store_troubled(&self) -> bool {
+        self.durability.is_troubled()
     }
 
     fn next_id(&mut self) -> u64 {

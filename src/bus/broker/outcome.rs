@@ -85,6 +85,7 @@ impl Broker {
             self.reconsider_groups(key);
         }
         if matches!(outcome, Outcome::Accepted) {
+            self.queues[key].totals.acknowledged += 1;
             self.backlog.remove(&mut self.queues[key].shelf, ticket);
             self.stir(key);
         } else {
@@ -158,6 +159,10 @@ impl Broker {
             self.backlog.fetch(&queue.shelf, ticket.into(), 0);
             return self.doomed.push(Doomed { ticket, fate });
         };
+        match fate {
+            Fate::Expired => queue.totals.expired += 1,
+            _ => queue.totals.failed += 1,
+        }
         let eligible = sections_of(entry).and_then(|sections| sections.dead_letter_eligible());
         let kept = eligible.unwrap_or(!matches!(fate, Fate::Expired));
         let letter = kept.then(|| dead_letter(entry, queue, &fate, self.now));

@@ -131,6 +131,7 @@ impl Broker {
         }
         if let Some(subscription) = &mut self.queues[key].subscription {
             subscription.direct.push(message.clone());
+            self.queues[key].totals.enqueued += 1;
             self.stir(key);
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::envelope::Arrival;
 use super::groups::Groups;
+use super::statistics::Totals;
 use super::subscription::{SUBSCRIPTION_PREFIX, Subscription};
 use super::{Broker, Link};
 use crate::amqp::{Condition, condition};
@@ -19,6 +20,9 @@ pub(super) struct Queue {
     /// Whether it ends with the bus, if not before.
     pub temporary: bool,
     pub deleted: bool,
+    /// Whether it only holds the answer to a request for statistics.
+    pub is_report: bool,
+    pub totals: Totals,
     pub subscription: Option<Box<Subscription>>,
     /// Whether it has a history, or is to have one.
     pub has_logbook: bool,
@@ -82,7 +86,7 @@ impl Broker {
             .map_err(|cause| Condition::new(condition::INVALID_FIELD, cause.message()))?;
         let cause = if name.starts_with(TEMPORARY_PREFIX) {
             format!("the temporary queue {name:?} no longer exists")
-        } else if name.starts_with(SUBSCRIPTION_PREFIX) {
+        } else if name.starts_with(SUBSCRIPTION_PREFIX) || name == crate::statistics::ADDRESS {
             format!("the name {name:?} is kept for the bus's own use")
         } else if self.config.policy(name, self.backlog.on_disk()).may_create {
             return Ok(self.queue_named(name));
@@ -114,6 +118,8 @@ impl Broker {
             policy,
             temporary: false,
             deleted: false,
+            is_report: false,
+            totals: Totals::default(),
             subscription: None,
             has_logbook: false,
             followers: Vec::new(),
@@ -205,13 +211,14 @@ impl Broker {
             && (queue.staged == 0 && queue.followers.is_empty() && queue.subscription.is_none());
         // An empty queue is only a name, so nobody can tell that it has gone.
         if unused && queue.shelf.is_empty() && !queue.stirred {
+            self.retired.keep(queue);
             self.queue_keys.remove(&self.queues.remove(key).shelf.name);
         }
     }
 
     /// Puts a message in a queue, where it takes its place but is not yet [shown](Self::show).
     #[inline]
-    fn place(&mut self, key: usize, mut arrival: Arrival) -> Ticket {
+    pub(super) fn place(&mut self, key: usize, mut arrival: Arrival) -> Ticket {
         let queue = &mut self.queues[key];
         arrival.entry.persistent &= !queue.temporary;
         let lane = if arrival.due <= self.now {
@@ -222,7 +229,9 @@ impl Broker {
             let now = soonest.map_or(self.now, |(lane, _)| self.now.min(lane.0 - 1));
             Lane::of_delay(now, arrival.due)
         };
-        self.backlog.push(&mut queue.shelf, lane, arrival.entry)
+        let ticket = self.backlog.push(&mut queue.shelf, lane, arrival.entry);
+        self.backlog.note_arrival(ticket, self.now);
+        ticket
     }
 
     /// Lets consumers have a message that is new or has come back.
@@ -249,6 +258,7 @@ impl Broker {
     /// Places a message and shows it, at once or, if `hidden`, when the next batch is stored.
     #[inline]
     pub(super) fn offer(&mut self, key: usize, arrival: Arrival, hidden: bool) {
+        self.queues[key].totals.enqueued += 1;
         let ticket = self.place(key, arrival);
         match hidden {
             true => self.show_when_stored(key, ticket),

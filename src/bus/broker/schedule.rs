@@ -50,16 +50,14 @@ impl Broker {
                     self.backlog.show(shelf, ticket);
                 } else {
                     let (due, blanks) = (0, Blanks::default());
-                    self.offer(
-                        key,
-                        Arrival {
-                            entry,
-                            priority,
-                            due,
-                            blanks,
-                        },
-                        false,
-                    );
+                    let arrival = Arrival {
+                        entry,
+                        priority,
+                        due,
+                        blanks,
+                    };
+                    let ticket = self.place(key, arrival);
+                    self.show(key, ticket);
                 }
             }
         }

@@ -121,7 +121,7 @@ impl Subscription {
             && self.selector_text() == other.selector_text()
     }
 
-    fn selector_text(&self) -> Option<&str> {
+    pub fn selector_text(&self) -> Option<&str> {
         self.selector.as_ref().map(Selector::text)
     }
 
@@ -233,6 +233,9 @@ impl Broker {
     /// Ends a subscription that has no consumers, with its messages.
     pub(super) fn remove_subscription(&mut self, key: usize) {
         let queue = &mut self.queues[key];
+        if queue.subscription.is_some() {
+            self.retired.keep(queue);
+        }
         let Some(subscription) = queue.subscription.take() else {
             return;
         };

@@ -102,6 +102,8 @@ pub struct ConsumerState {
     /// How many answers that it has nothing are not to be believed yet.
     pub doubts: u8,
     pub has_warned: bool,
+    /// Whether what is unsettled goes back without counting as a failed delivery.
+    pub releases_unsettled: bool,
     /// When a receive last waited.
     pub wanted_at: Option<Instant>,
 
@@ -139,6 +141,7 @@ impl ConsumerState {
             was_prompted: false,
             doubts: 0,
             has_warned: false,
+            releases_unsettled: false,
             wanted_at: None,
             counted: Counters::default(),
             in_transaction: 0,
@@ -343,8 +346,15 @@ impl ConsumerState {
         let retries = std::mem::take(&mut self.retries)
             .into_iter()
             .map(|(_, id)| id);
-        for id in retries.chain(self.unsettled.drain().map(|(_, id)| id)) {
+        for id in retries {
             connection.settle(self.link.id, id, &Outcome::FAILED.into());
+        }
+        let outcome = match self.releases_unsettled {
+            true => Outcome::Released.into(),
+            false => Outcome::FAILED.into(),
+        };
+        for (_, id) in self.unsettled.drain() {
+            connection.settle(self.link.id, id, &outcome);
         }
     }
 

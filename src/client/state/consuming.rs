@@ -217,6 +217,10 @@ impl State {
             .settle(self.consumers[index].link.id, id, &outcome.into());
     }
 
+    pub fn release_unsettled_on_close(&mut self, index: usize) {
+        self.consumers[index].releases_unsettled = true;
+    }
+
     /// Warns, once for each consumer, that a message can no longer be settled.
     pub fn note_dropped(&mut self, index: usize, message: &Message) {
         let consumer = &mut self.consumers[index];

@@ -153,6 +153,12 @@ impl State {
         self.error.clone().map_or(Ok(()), Err)
     }
 
+    /// How long the bus has to give its statistics. Other brokers have none.
+    pub fn statistics_timeout(&self) -> Result<Duration> {
+        self.broker.require_bus("reading statistics")?;
+        Ok(self.options.request_timeout())
+    }
+
     /// What a link may ask for depends on the broker, so none is made before the first connection.
     fn check_connected(&self) -> Result<()> {
         match self.attempts.has_connected {

@@ -57,6 +57,22 @@ impl State {
         (message.origin_ids()).is_some_and(|(_, delivery)| unsettled.get(delivery).is_some())
     }
 
+    /// [`Self::enlist`], for an application, which may get it wrong.
+    pub fn ack_in(&mut self, session: usize, index: usize, message: &Message) -> Result<()> {
+        let consumer = &self.consumers[index];
+        consumer.link.check()?;
+        if (message.origin_ids()).is_none_or(|(number, _)| number != consumer.number) {
+            let fault = "the message was not received from this consumer";
+            return Err(error!(InvalidArgument, "{fault}"));
+        } else if consumer.enlisted_in.is_some_and(|other| other != session) {
+            let fault = "the consumer is in another transaction";
+            return Err(error!(IllegalState, "{fault}"));
+        } else if !self.can_join(Some(session)) {
+            return Err(error!(RolledBack, "the connection was lost"));
+        }
+        self.enlist(session, index, &[message])
+    }
+
     /// Has an open transaction acknowledge all of these deliveries, or else none of them.
     pub fn enlist(&mut self, session: usize, index: usize, messages: &[&Message]) -> Result<()> {
         self.unit_of_work(session)?;

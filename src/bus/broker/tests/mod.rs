@@ -11,6 +11,7 @@ mod links;
 mod recall;
 mod rig;
 mod samples;
+mod statistics;
 mod subscribers;
 mod topics;
 mod transactions;

@@ -1,0 +1,148 @@
+//! Standard output, and knowing how much of it has safely arrived.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Write, stdout};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
+
+use crate::exit::Outcome;
+use crate::signals::{GLANCE, Stop};
+
+/// How long a pipe's reader may take nothing before it is no longer waited for. Some parents read
+/// only once their child has ended.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Waits for events on a descriptor. None have come if time runs out or a signal is caught.
+pub fn poll(stream: impl AsFd, events: PollFlags, limit: Duration) -> io::Result<PollFlags> {
+    let mut streams = [PollFd::new(&stream, events)];
+    match rustix::event::poll(&mut streams, limit.try_into().ok().as_ref()) {
+        Err(Errno::INTR) => Ok(PollFlags::empty()),
+        polled => Ok(polled.map(|_| streams[0].revents())?),
+    }
+}
+
+fn cannot_write(cause: io::Error) -> String {
+    format!("cannot write to standard output: {cause}")
+}
+
+/// Writes what nothing hangs on. False if the reader has gone, which is no failure.
+pub fn print(text: impl AsRef<[u8]>) -> Outcome<bool> {
+    let mut out = stdout().lock();
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => Ok(written.map(|()| true).map_err(cannot_write)?),
+    }
+}
+
+pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Outcome<bool> {
+    print(String::from_iter(lines.into_iter().map(|line| line + "\n")))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Medium {
+    /// Bytes have arrived once the reader has taken them.
+    Pipe,
+    /// They have once they are synced.
+    File,
+    /// They have once they are written.
+    Other,
+}
+
+pub struct Sink {
+    file: File,
+    pub medium: Medium,
+    pub written: u64,
+    pub is_closed: bool,
+    arrived: u64,
+    /// When a pipe's reader was last seen to take something, or to have nothing to take.
+    moved_at: Instant,
+}
+
+impl Sink {
+    pub fn stdout() -> io::Result<Self> {
+        let file = File::from(stdout().as_fd().try_clone_to_owned()?);
+        let medium = match file.metadata()?.file_type() {
+            kind if kind.is_fifo() => Medium::Pipe,
+            kind if kind.is_file() => Medium::File,
+            _ => Medium::Other,
+        };
+        Ok(Self {
+            file,
+            medium,
+            written: 0,
+            is_closed: false,
+            arrived: 0,
+            moved_at: Instant::now(),
+        })
+    }
+
+    fn wait(&mut self, events: PollFlags, limit: Duration) -> io::Result<bool> {
+        let events = poll(&self.file, events, limit)?;
+        self.is_closed |= events.intersects(PollFlags::ERR | PollFlags::HUP);
+        Ok(!events.is_empty())
+    }
+
+    /// Writes all of `bytes`, unless the reader goes, or takes nothing after a request to stop.
+    pub fn write(&mut self, mut bytes: &[u8], stop: &Stop) -> Outcome {
+        if self.arrived == self.written {
+            self.moved_at = Instant::now();
+        }
+        while !bytes.is_empty() && !self.is_closed {
+            if !self.wait(PollFlags::OUT, GLANCE)? {
+                stop.check()?;
+                continue;
+            }
+            match self.file.write(bytes) {
+                Ok(length) => {
+                    self.written += length as u64;
+                    bytes = &bytes[length..];
+                }
+                Err(cause) => match cause.kind() {
+                    ErrorKind::BrokenPipe => self.is_closed = true,
+                    ErrorKind::Interrupted | ErrorKind::WouldBlock => {}
+                    _ => return Err(cannot_write(cause).into()),
+                },
+            }
+        }
+        Ok(())
+    }
+
+    /// How many bytes have arrived. A file is synced for that.
+    pub fn arrived(&mut self) -> Outcome<u64> {
+        let arrived = match self.medium {
+            Medium::Pipe => {
+                self.wait(PollFlags::empty(), Duration::ZERO)?;
+                // A pipe still counts what it holds after its reader has gone.
+                (self.written).saturating_sub(rustix::io::ioctl_fionread(&self.file)?)
+            }
+            Medium::File if self.arrived < self.written => match self.file.sync_data() {
+                Err(cause) if cause.kind() != ErrorKind::InvalidInput => {
+                    return Err(cannot_write(cause).into());
+                }
+                _ => self.written,
+            },
+            _ => self.written,
+        };
+        if arrived > self.arrived {
+            (self.arrived, self.moved_at) = (arrived, Instant::now());
+        }
+        Ok(self.arrived)
+    }
+
+    /// Waits until all has arrived, and says whether it has: not if the reader goes or stalls.
+    pub fn catch_up(&mut self) -> Outcome<bool> {
+        let mut pause = Duration::from_micros(20);
+        while self.arrived()? < self.written {
+            if self.is_closed || self.moved_at.elapsed() > PATIENCE {
+                return Ok(false);
+            }
+            self.wait(PollFlags::empty(), pause)?;
+            pause = (pause * 2).min(GLANCE / 10);
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,125 @@
+//! `ferrymq purge` and `ferrymq unsubscribe`, which delete messages and so ask first.
+
+use std::io::stdin;
+
+use ferrymq::Consumer;
+
+use crate::connect::{Connect, URL_HELP, operands, required};
+use crate::display::{escape, messages};
+use crate::exit::Outcome;
+use crate::output::print_lines;
+use crate::progress::Progress;
+use crate::signals::Stop;
+use crate::source::Source;
+
+#[derive(clap::Args)]
+struct Consent {
+    /// Do not ask first
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Consent {
+    fn ask(&self, question: &str) -> Outcome {
+        if self.yes {
+            return Ok(());
+        }
+        eprint!("{}? [y/N] ", escape(question));
+        let Some(answer) = stdin().lines().next().transpose()? else {
+            eprintln!();
+            return Err("nothing was deleted, since no answer came; --yes does without one".into());
+        };
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => Ok(()),
+            _ => Err("nothing was deleted".into()),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(
+    override_usage = "ferrymq purge [URL] QUEUE [OPTIONS]",
+    after_help = "Examples:
+  ferrymq purge amqp://localhost orders
+  ferrymq purge amqp://localhost DLQ --selector \"JMSType = 'test'\" --yes
+  ferrymq purge amqp://localhost 'topic://prices/>' --subscription audit"
+)]
+pub struct Arguments {
+    #[arg(help = URL_HELP)]
+    url: Option<String>,
+    /// The queue to empty, or the topic of a --subscription
+    queue: Option<String>,
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+fn delete(consumer: &Consumer, most: u64, mut progress: Progress, deleted: &mut u64) -> Outcome {
+    let stop = Stop::catch()?;
+    while *deleted < most
+        && let Some(message) = consumer.receive_if_any()?
+    {
+        stop.check()?;
+        consumer.ack(&message)?;
+        *deleted += 1;
+        progress.show(*deleted, *deleted);
+    }
+    Ok(())
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let (url, [queue]) = operands(&arguments.url, [&arguments.queue])?;
+    let (queue, source) = (required(queue, "QUEUE")?, &arguments.source);
+    let client = arguments.connect.client_for_one_go(&url)?;
+    let backlog = source.backlog(&client, &arguments.connect, &queue)?;
+    let most = backlog.ready().into_iter().chain(source.choice.count).min();
+    let amount = match (most, &source.choice.selector) {
+        (Some(most), None) if backlog.ready().is_some() => messages(most),
+        (Some(most), _) => format!("up to {}", messages(most)),
+        (None, _) => "all messages".into(),
+    };
+    let place = match &source.subscription {
+        Some(name) => format!("the subscription {name} to {queue}"),
+        None => queue,
+    };
+    let filter = (source.choice.selector.as_ref()).map(|it| format!(" that match {it}"));
+    let filter = filter.unwrap_or_default();
+    (arguments.consent).ask(&format!("Delete {amount}{filter} from {place}"))?;
+
+    let (consumer, mut deleted) = (backlog.consumer(&client)?, 0);
+    let progress = Progress::new("deleted", backlog.expected(&source.choice), true);
+    let ended = delete(&consumer, most.unwrap_or(u64::MAX), progress, &mut deleted);
+    let closed = consumer.close_releasing(None).map_err(Into::into);
+    let summary = format!("deleted {}", messages(deleted));
+    ended.and(closed).map_err(|cause| cause.after(&summary))?;
+    print_lines([summary + &backlog.out_of_reach()]).map(drop)
+}
+
+#[derive(clap::Args)]
+#[command(
+    override_usage = "ferrymq unsubscribe [URL] SUBSCRIPTION [OPTIONS]",
+    after_help = "Examples:
+  ferrymq unsubscribe amqp://localhost audit
+  ferrymq unsubscribe amqp://localhost audit --option client_id=billing --yes"
+)]
+pub struct Unsubscribe {
+    #[arg(help = URL_HELP)]
+    url: Option<String>,
+    /// The subscription's name
+    subscription: Option<String>,
+    #[command(flatten)]
+    consent: Consent,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+pub fn unsubscribe(arguments: &Unsubscribe) -> Outcome {
+    let (url, [name]) = operands(&arguments.url, [&arguments.subscription])?;
+    let name = required(name, "SUBSCRIPTION")?;
+    let client = arguments.connect.client_for_one_go(&url)?;
+    (arguments.consent).ask(&format!("Delete the subscription {name} and its messages"))?;
+    Ok(client.unsubscribe(&name)?)
+}
