@@ -166,7 +166,11 @@ impl History {
             lines.push(format!("{label} {latest:>9}/s  {graph}"));
         }
         lines.push(escape(trouble));
-        let graph_width = (width.saturating_sub(70) / 3).clamp(5, 30);
+        // On a narrow screen the names matter more than the notes, and then than the graphs.
+        let graph_width = match width {
+            ..75 => 0,
+            _ => (width.saturating_sub(80) / 4).clamp(5, 30),
+        };
         let rows = rows.into_iter().take(height).map(|(row, rates)| {
             [
                 title(row),
@@ -178,7 +182,10 @@ impl History {
                 rates.graph(0, graph_width),
                 rate(rates.latest()[1]),
                 rates.graph(1, graph_width),
-                note(&row.figures),
+                match width >= 100 || row.figures.full > 0 {
+                    true => note(&row.figures),
+                    false => String::new(),
+                },
             ]
         });
         lines.extend(table(COLUMNS, rows, width));

@@ -339,9 +339,11 @@ impl ConsumerState {
         if let count @ 1.. = self.unsettled.len() as u64 {
             self.counted[Counter::Returned] += count;
             let source = self.origin.destination.name();
-            tracing::info!(
-                "unacknowledged messages from {source:?} go back to be redelivered: {count}"
-            );
+            if !self.releases_unsettled {
+                tracing::info!(
+                    "unacknowledged messages from {source:?} go back to be redelivered: {count}"
+                );
+            }
         }
         let retries = std::mem::take(&mut self.retries)
             .into_iter()

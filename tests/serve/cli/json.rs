@@ -190,7 +190,7 @@ fn what_fits_no_field_is_kept_too() {
 fn lines_typed_by_hand_need_no_types() {
     let site = Site::bus();
     let typed = r#"
-        {"body": "hi", "type": "t", "priority": 7, "properties": {"n": 3, "x": 1.5, "big": 5000000000}}
+        {"body": "hi", "type": "t", "priority": 7.0, "properties": {"n": 3, "x": 1.5, "big": 5000000000}}
         {"persistent": false, "reply_to": "answers", "body": {"sku": "a", "sizes": [1, null]}}
         {"body_type": "bytes", "body": "aGk=", "correlation_id": null, "properties": null}
         {}"#;
@@ -218,6 +218,8 @@ fn a_wrong_line_gets_its_cause() {
     for (line, cause) in [
         ("[1]", "expected an object"),
         ("{\n}", "one whole object"),
+        ("{}\r{}\r", "not CR"),
+        (r#"{"ttl":1.5}"#, "ttl: must be"),
         ("{} {}", "trailing characters"),
         (r#"{"customer":1}"#, r#"no field "customer""#),
         (r#"{"priority":256}"#, "priority: must be 0 to 255"),

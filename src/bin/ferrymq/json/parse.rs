@@ -108,12 +108,16 @@ fn bytes(name: &str, value: Value) -> Result<Vec<u8>, Fault> {
 }
 
 /// The parser counts lines within what it was given, which is only one.
-fn describe(cause: serde_json::Error) -> String {
+fn describe(cause: serde_json::Error, line: &[u8]) -> String {
     let whole = cause.to_string();
     let (fault, _) = whole.rsplit_once(" at line ").unwrap_or((&whole, ""));
     let fault = &fault[..fault.floor_char_boundary(200)];
     match cause.classify() {
         Category::Eof => "the JSON is cut short; each line must hold one whole object".into(),
+        Category::Data if line.trim_ascii_start().starts_with(b"[") => {
+            "expected an object on each line, and not an array; jq -c '.[]' converts one".into()
+        }
+        Category::Syntax if line.contains(&b'\r') => "lines must end in LF or CRLF, not CR".into(),
         Category::Syntax => format!("not JSON: {fault} at column {}", cause.column()),
         _ => format!("{fault} at column {}", cause.column()),
     }
@@ -125,7 +129,7 @@ pub fn read_value(text: &str) -> Option<Value> {
 
 /// Read-only fields are passed over, since a send would not carry them.
 pub fn read(line: &[u8]) -> Result<Message, String> {
-    let line = serde_json::from_slice(line).map_err(describe)?;
+    let line = serde_json::from_slice(line).map_err(|cause| describe(cause, line))?;
     assemble(line).map_err(|cause| cause.to_string())
 }
 
@@ -202,6 +206,12 @@ fn set_fields(message: &mut Message, entries: Entries) -> Result<(), Fault> {
             (_, _, Value::Null) if !message.has(field)? => {}
             (Kind::Bytes, _, text @ Value::String(_)) => {
                 message.set(field, bytes(field.name(), text)?)?;
+            }
+            // Spreadsheets and data frames write whole numbers so.
+            (Kind::Int | Kind::Time | Kind::Duration, _, Value::Double(number))
+                if number as i64 as f64 == number =>
+            {
+                message.set(field, number as i64)?;
             }
             // Its first send has resolved it, and its setter would undo that.
             (_, Some(key), suffix @ Value::String(_))
