@@ -53,6 +53,7 @@ install: core
 # Each defines LANGUAGE, test-LANGUAGE and lint-LANGUAGE, and adds itself to WRAPPERS.
 include $(wildcard bindings/*/build.mk)
 -include examples/build.mk examples/flow/build.mk
+include tests/tracing/build.mk
 
 test: toolchains test-rust test-c $(WRAPPERS:%=test-%)
 

@@ -68,5 +68,5 @@ lint-java: $(BUILD)/java-lint
 	@javac $(addprefix -J,$(JAVAC_INTERNALS)) -encoding UTF-8 -Xlint:all,-path,-processing -Werror \
 	  -XDcompilePolicy=simple --should-stop=ifError=FLOW -XDaddTypeAnnotationsToSymbol=true \
 	  '-Xplugin:ErrorProne -Xep:DefaultPackage:OFF' -processorpath "$$(printf '%s:' $(BUILD)/java-lint/*.jar)" \
-	  -cp "$(BUILD)/java-lint/*$(foreach jars,artemis-server activemq-server qpid-jms,:$$(python3 tools/broker classpath $(jars)))" \
+	  -cp "$(BUILD)/java-lint/*:$(TRACING)/jars/*$(foreach jars,artemis-server activemq-server qpid-jms,:$$(python3 tools/broker classpath $(jars)))" \
 	  -d $(BUILD)/java-linted $(JAVA_FILES)

@@ -10,6 +10,7 @@ mod acknowledging;
 mod back_pressure;
 mod brokers;
 mod closing;
+mod observing;
 mod portability;
 mod queues;
 mod requests;

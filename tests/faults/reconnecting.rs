@@ -9,7 +9,9 @@ use std::thread;
 use std::time::Duration;
 
 use ferrymq::amqp::{Condition, Open, Outcome, condition};
-use ferrymq::{Client, ConnectionEvent, Consumer, ErrorKind, Field, Message, Options, Value};
+use ferrymq::{
+    Client, ConnectionEvent, Consumer, Counter, ErrorKind, Field, Message, Options, Value,
+};
 
 use crate::assert_fails;
 use crate::peer::{PATIENCE, connect};
@@ -162,6 +164,8 @@ fn a_send_whose_confirmation_was_lost_is_stored_once(url: &str) {
     (1..20).for_each(|number| _ = producer.send_nowait(&numbered(number)).unwrap());
     producer.close(Some(PATIENCE)).unwrap();
     assert!(relay.connections() > 1);
+    let counters = producer.counters().unwrap();
+    assert!(counters[Counter::Resent] > 0 && counters[Counter::Confirmed] == 20);
     assert_eq!(contents(url, &queue), Vec::from_iter(0..20));
 }
 

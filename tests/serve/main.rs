@@ -6,6 +6,7 @@ mod cli;
 mod command;
 mod crashes;
 mod flows;
+mod log;
 mod process;
 mod store;
 mod topics;

@@ -44,7 +44,7 @@ where
 }
 
 pub fn start(arguments: &Arguments) {
-    tracing_subscriber::fmt()
+    let subscriber = tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .log_internal_errors(false)
         .with_max_level(match arguments.log {
@@ -56,5 +56,7 @@ pub fn start(arguments: &Arguments) {
             Level::Trace => LevelFilter::TRACE,
         })
         .event_format(Line)
-        .init();
+        .finish();
+    // Unlike `init`, this never takes in other crates' `log` records, which may dump raw bytes.
+    tracing::subscriber::set_global_default(subscriber).expect("it is the first");
 }

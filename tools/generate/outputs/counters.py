@@ -106,7 +106,11 @@ def java(scope: str, counters: list[Counter]) -> str:
         lines += ["", *javadoc(re.sub("`(.*?)`", r"{@code \1}", counter.doc), "  ")]
         lines += [f"  public long get{counter.title}() {{", f"    return all[{counter.number}];"]
         lines.append("  }")
-    lines += ["", "  @Override", "  void forEach(java.util.function.ObjLongConsumer<String> each) {"]
+    lines += [
+        "",
+        "  @Override",
+        "  void forEach(java.util.function.ObjLongConsumer<String> each) {",
+    ]
     lines += [f'    each.accept("{c.name}", all[{c.number}]);' for c in counters]
     return "\n".join([*lines, "  }", "}", ""])
 

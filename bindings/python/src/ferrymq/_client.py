@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from . import _abi as abi
 from ._consumer import BaseConsumer, Consumer
+from ._counters import ClientCounters
 from ._errors import DisposedError
 from ._message import Message
 from ._native import c_text, call, copy_text, create, deadline_after, expect
@@ -62,6 +63,10 @@ class BaseClient(BaseResource):
     def check(self) -> None:
         """Raises the cause if the client has lost its connection and is not reconnecting."""
         call(abi.ferry_client_check, self._handle)
+
+    def counters(self) -> ClientCounters:
+        """What it has counted so far, with the totals of its producers and consumers."""
+        return ClientCounters(*self._counted(ClientCounters._fields))
 
     async def _next_change(self, timeout: float | None) -> Change | None:
         deadline, change = deadline_after(timeout), abi.ferry_change()

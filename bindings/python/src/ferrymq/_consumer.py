@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _abi as abi
+from ._counters import ConsumerCounters
 from ._errors import DisposedError, Error
 from ._handlers import check_handler, run_handlers
 from ._library import declare
@@ -41,6 +42,10 @@ class BaseConsumer(BaseResource):
     def destination(self) -> str:
         """Where it receives from."""
         return self._destination
+
+    def counters(self) -> ConsumerCounters:
+        """What it has counted so far."""
+        return ConsumerCounters(*self._counted(ConsumerCounters._fields))
 
     def _take(self, options: object) -> Message | None:
         """A message that is here already."""

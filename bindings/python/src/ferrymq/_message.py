@@ -209,6 +209,15 @@ class Message(Fields, Disposable):
     def properties(self, properties: Mapping[str, object]) -> None:
         change(self._handle, pack_all_properties(properties))
 
+    @property
+    def trace_context(self) -> dict[str, str]:
+        """A copy of the trace context, such as `traceparent`. Assigning replaces it."""
+        return dict(ask(self._handle, b"r")[0])
+
+    @trace_context.setter
+    def trace_context(self, entries: Mapping[str, str]) -> None:
+        change(self._handle, b"r" + pack(dict(entries), "the trace context"))
+
     def get_qualified(self, name: str | None) -> Any:
         """The property `user.NAME`, or a field by its `JMS*` or `SI_*` name; None if not set."""
         value = None if name is None else ask(self._handle, named(b"q", name))[0]

@@ -6,6 +6,7 @@ import ctypes
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _abi as abi
+from ._counters import ProducerCounters
 from ._errors import Error, InDoubtError, TimeoutError
 from ._library import declare
 from ._message import Message
@@ -73,6 +74,10 @@ class BaseProducer(BaseResource):
     def destination(self) -> str | None:
         """Where it sends to; None if it is anonymous."""
         return self._destination
+
+    def counters(self) -> ProducerCounters:
+        """What it has counted so far."""
+        return ProducerCounters(*self._counted(ProducerCounters._fields))
 
     async def _post(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -11,9 +12,9 @@ from typing import ClassVar, cast
 
 from . import _abi as abi
 from ._errors import Error, InvalidArgumentError
+from ._logs import logger
 from ._native import Disposable, Handle, c_text, call, create, deadline_after
 from ._options import DURATIONS
-from ._logs import logger
 from ._waiting import BLOCKING, Waiter, finish
 
 
@@ -47,6 +48,11 @@ class BaseResource(Disposable):
     __slots__ = ()
 
     _waiter: ClassVar[Waiter]
+
+    def _counted(self, names: tuple[str, ...]) -> list[int]:
+        counters = (ctypes.c_uint64 * abi.FERRY_COUNTERS)()
+        call(abi.ferry_counters, self._handle, counters, len(counters))
+        return [counters[getattr(abi, f"FERRY_COUNTER_{name.upper()}")] for name in names]
 
     async def _close(self, timeout: float | None) -> None:
         deadline_after(timeout)

@@ -306,7 +306,8 @@ public final class FerryProducer implements QueueSender, TopicPublisher {
 
   private static void flush(Handle producer) throws JMSException {
     long last = Native.lastSequence(producer.value);
-    producer.await(timeout -> Native.flushThrough(producer.value, last, timeout), "the sends go on");
+    producer.await(
+        timeout -> Native.flushThrough(producer.value, last, timeout), "the sends go on");
   }
 
   private List<Handle> handles() {

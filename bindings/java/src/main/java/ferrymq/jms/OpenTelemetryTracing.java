@@ -29,6 +29,7 @@ public final class OpenTelemetryTracing implements AutoCloseable {
   private static final TextMapGetter<Map<?, ?>> GETTER =
       new TextMapGetter<>() {
         @Override
+        @SuppressWarnings("deprecation") // Older versions of the API require it.
         public Iterable<String> keys(Map<?, ?> entries) {
           return entries.keySet().stream().map(String::valueOf).toList();
         }
@@ -97,7 +98,8 @@ public final class OpenTelemetryTracing implements AutoCloseable {
       SpanContext origin = Span.fromContext(extract(Context.root(), description)).getSpanContext();
       if (origin.isValid()) {
         builder.addLink(
-            origin, isBatch ? attributes(description.get("message_attributes")) : Attributes.empty());
+            origin,
+            isBatch ? attributes(description.get("message_attributes")) : Attributes.empty());
       }
     }
     Context parent = Context.current();
