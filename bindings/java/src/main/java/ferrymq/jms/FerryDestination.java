@@ -98,6 +98,15 @@ public abstract class FerryDestination implements Destination, Referenceable, Se
     return kind.cast(destination);
   }
 
+  /** Refuses what is known to be deleted, since Artemis would make it afresh for a producer. */
+  static void checkNotDeleted(Destination destination) throws JMSException {
+    if (destination instanceof FerryDestination own
+        && own.temporary != null
+        && own.temporary.handle.isClosed()) {
+      throw new InvalidDestinationException(own + " has been deleted", "NOT_FOUND");
+    }
+  }
+
   final void deleteTemporary() throws JMSException {
     if (temporary == null) {
       throw Failures.illegal(

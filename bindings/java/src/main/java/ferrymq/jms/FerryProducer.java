@@ -74,6 +74,7 @@ public final class FerryProducer implements QueueSender, TopicPublisher {
   }
 
   private Completions.Link linkTo(Destination target) throws JMSException {
+    FerryDestination.checkNotDeleted(target);
     return link(FerryDestination.textOf(target), () -> session.openLink(true, target, options));
   }
 

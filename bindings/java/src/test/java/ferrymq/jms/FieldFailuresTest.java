@@ -43,7 +43,6 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What goes wrong in real use: bad networks, slow listeners, full queues and poison. */
-@Execution(ExecutionMode.CONCURRENT)
 class FieldFailuresTest extends OnBus {
   @TempDir Path folder;
   private final BlockingQueue<Message> heard = new LinkedBlockingQueue<>();
@@ -106,6 +105,7 @@ class FieldFailuresTest extends OnBus {
   }
 
   @Test
+  @Execution(ExecutionMode.CONCURRENT)
   void aListenerMaySleepForLongerThanTheIdleTimeout() throws Exception {
     try (Served server = new Served("--memory");
         FerryConnection busy = started(server.url + "?idle_timeout=1s&reconnect=false")) {
@@ -126,6 +126,7 @@ class FieldFailuresTest extends OnBus {
   }
 
   @Test
+  @Execution(ExecutionMode.CONCURRENT)
   void aSilentPeerEndsAReceiveAndIsReportedOnce() throws Exception {
     BlockingQueue<JMSException> failures = new LinkedBlockingQueue<>();
     try (Served server = new Served("--memory");

@@ -16,10 +16,12 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Enumeration;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
@@ -27,7 +29,6 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The built jar, in other JVMs and class loaders. */
-@Execution(ExecutionMode.CONCURRENT)
 class ProcessTest {
   private static final Path JAR = Path.of("build/java/ferrymq.jar");
 
@@ -74,6 +75,8 @@ class ProcessTest {
   }
 
   @ParameterizedTest
+  @Execution(ExecutionMode.CONCURRENT)
+  @Timeout(value = 20, unit = TimeUnit.MINUTES) // A debug build is slow.
   @ValueSource(strings = {"1000000 100", "100000 10240", "10000 1048576"})
   void memoryStaysFlatThoughNoMessageIsDisposed(String countAndSize) throws Exception {
     String[] work = countAndSize.split(" ", -1);

@@ -1,6 +1,7 @@
 package ferrymq.jms;
 
 import jakarta.jms.JMSContext;
+import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.Queue;
 import java.io.IOException;
@@ -36,7 +37,9 @@ public final class Programs {
 
   /** Prints by how many MiB the resident memory grew after the first tenth. */
   private static void neverDispose(int count, int size) throws Exception {
-    long handles = Native.liveHandles();
+    // The first connection makes the queues that stay.
+    new FerryConnectionFactory("mem://").createConnection().close();
+    long handles = settledHandles();
     long warm = 0;
     long most = 0;
     FerryConnection connection = new FerryConnectionFactory("mem://").createConnection();
@@ -59,8 +62,27 @@ public final class Programs {
       warm = done <= count / 10 ? most : warm;
     }
     connection.close();
-    // The completion queue stays.
-    System.out.println((most - warm) + " " + (Native.liveHandles() - handles - 1));
+    System.out.println((most - warm) + " " + (settledHandles() - handles));
+  }
+
+  /** The count, once the library's thread has freed all that was given to it. */
+  private static long settledHandles() throws Exception {
+    long last = Native.createOptions();
+    Native.disposeLater(last);
+    while (isLive(last)) {
+      Thread.sleep(1);
+    }
+    Native.close(last);
+    return Native.liveHandles();
+  }
+
+  private static boolean isLive(long options) {
+    try {
+      Native.setOption(options, Native.utf8("prefetch"), Native.utf8("1"));
+      return true;
+    } catch (JMSException disposed) {
+      return false;
+    }
   }
 
   private static long residentMebibytes() throws IOException {

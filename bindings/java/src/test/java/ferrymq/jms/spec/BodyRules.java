@@ -144,7 +144,6 @@ abstract class BodyRules extends Rules {
   }
 
   @Test
-  @QpidDeparts("a malformed string is skipped")
   void aFailedReadOfBytesDoesNotAdvance() throws JMSException {
     BytesMessage message = session.createBytesMessage();
     message.writeBytes(new byte[] {0, 1, -1});

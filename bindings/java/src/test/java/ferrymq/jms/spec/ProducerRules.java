@@ -229,17 +229,19 @@ abstract class ProducerRules extends Rules {
   }
 
   @Test
-  @QpidDeparts("close returns while the listener is running")
+  @QpidDeparts(value = "close returns while the listener is running", isRace = true)
   void closingAProducerWaitsForCompletionListeners() throws Exception {
     checkWaitsForCompletion("producer");
   }
 
   @Test
+  @QpidDeparts(value = "commit returns while the listener is running", isRace = true)
   void aCommitWaitsForCompletionListeners() throws Exception {
     checkWaitsForCompletion("commit");
   }
 
   @Test
+  @QpidDeparts(value = "rollback returns while the listener is running", isRace = true)
   void aRollbackWaitsForCompletionListeners() throws Exception {
     checkWaitsForCompletion("rollback");
   }

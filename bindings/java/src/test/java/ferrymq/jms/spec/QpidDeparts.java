@@ -1,6 +1,6 @@
 package ferrymq.jms.spec;
 
-import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.abort;
 
 import java.lang.annotation.Retention;
@@ -15,6 +15,9 @@ import org.junit.jupiter.api.extension.ReflectiveInvocationContext;
 @interface QpidDeparts {
   String value();
 
+  /** Whether timing decides, so that the test may also pass. */
+  boolean isRace() default false;
+
   final class Check implements InvocationInterceptor {
     @Override
     public void interceptTestMethod(
@@ -23,9 +26,10 @@ import org.junit.jupiter.api.extension.ReflectiveInvocationContext;
       QpidDeparts departure = call.getExecutable().getAnnotation(QpidDeparts.class);
       if (departure == null || !Provider.IS_QPID) {
         test.proceed();
-      } else {
-        assertThrows(Throwable.class, test::proceed, "Qpid JMS now keeps this rule");
+      } else if (Rules.outcomeOf(test::proceed) instanceof Throwable) {
         abort("Qpid JMS departs: " + departure.value());
+      } else {
+        assertTrue(departure.isRace(), "Qpid JMS now keeps this rule");
       }
     }
   }

@@ -38,8 +38,11 @@ import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.function.Executable;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 
 /** Gives each test a started connection, and a queue and a topic of its own. */
+@Execution(ExecutionMode.CONCURRENT)
 abstract class Rules {
   /** Milliseconds after which what should come is given up on. */
   static final long PATIENCE = 30_000;

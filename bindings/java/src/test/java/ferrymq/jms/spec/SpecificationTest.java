@@ -8,12 +8,9 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.extension.ExtendWith;
-import org.junit.jupiter.api.parallel.Execution;
-import org.junit.jupiter.api.parallel.ExecutionMode;
 
 /** Jakarta Messaging 3.1, for any {@link Provider}. The tests know only {@code jakarta.jms}. */
 @Tag("specification")
-@Execution(ExecutionMode.CONCURRENT)
 @ExtendWith(QpidDeparts.Check.class)
 @SuppressWarnings("ClassCanBeStatic") // JUnit's nested classes are inner ones.
 class SpecificationTest {

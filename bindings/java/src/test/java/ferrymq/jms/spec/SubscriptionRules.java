@@ -104,6 +104,7 @@ abstract class SubscriptionRules extends Rules {
   }
 
   @Test
+  @QpidDeparts(value = "the next consumer can be closed with an error", isRace = true)
   void aSubscriptionIsFreeOnceItsMessagesAreAcknowledged() throws JMSException {
     Session client = connectAs(name).createSession(CLIENT_ACKNOWLEDGE);
     MessageConsumer consumer = client.createDurableConsumer(topic, name);
