@@ -48,6 +48,36 @@ pub enum Rules {
     Jms,
 }
 
+impl ValueType {
+    /// In the order of their numbers in the C ABI.
+    pub(crate) const ALL: [Self; 21] = {
+        use ValueType::*;
+        [
+            Any,
+            Bool,
+            Byte,
+            Short,
+            Int,
+            Long,
+            UByte,
+            UShort,
+            UInt,
+            ULong,
+            Float,
+            Double,
+            Char,
+            String,
+            Bytes,
+            Uuid,
+            Timestamp,
+            Destination,
+            Map,
+            Stream,
+            Object,
+        ]
+    };
+}
+
 impl fmt::Display for ValueType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&format!("{self:?}").to_lowercase())

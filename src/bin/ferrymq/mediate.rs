@@ -1,9 +1,10 @@
 //! `ferrymq mediate`: runs a flow file, or checks one.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use ferrymq::Message;
 use ferrymq::mediation::{Failure, Fate, Flow, Stopper};
 
 use crate::exit::Outcome;
@@ -22,6 +23,9 @@ pub struct Arguments {
     /// Check the file and its queries, and try its samples; connect to no broker
     #[arg(long)]
     check: bool,
+    /// Also try the messages in this file, as `receive --json` writes them
+    #[arg(long, value_name = "FILE", requires = "check")]
+    sample: Option<PathBuf>,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
@@ -56,8 +60,22 @@ pub fn run(arguments: &Arguments) -> Outcome {
     Ok(closed.into_iter().fold(ended, Result::and)?)
 }
 
+fn read_samples(path: &Path) -> Outcome<Vec<Message>> {
+    let text = ferrymq::config::read_text(path).map_err(|cause| cause.context(path.display()))?;
+    let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+    let read = |(line, number): (&str, usize)| {
+        crate::json::read(line.as_bytes())
+            .map_err(|cause| format!("{}: line {number}: {cause}", path.display()).into())
+    };
+    let filled = lines.filter(|(line, _)| !line.trim().is_empty());
+    filled.map(read).collect()
+}
+
 fn try_samples(flow: Flow, arguments: &Arguments) -> Outcome {
-    let samples = flow.samples().to_vec();
+    let mut samples = flow.samples().to_vec();
+    if let Some(path) = &arguments.sample {
+        samples.extend(read_samples(path)?);
+    }
     let (mut out, mut failures) = (io::stdout().lock(), 0);
     writeln!(out, "{} is valid", arguments.file.display())?;
     let usual = flow.destination().map(String::from);

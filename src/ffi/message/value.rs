@@ -94,31 +94,7 @@ pub struct ferry_entry {
 /// The type that a getter is asked for.
 #[inline]
 pub(super) fn value_type(wanted: ferry_type) -> Result<ValueType> {
-    use ValueType::*;
-    const TYPES: [ValueType; FERRY_TYPE_OBJECT as usize + 1] = [
-        Any,
-        Bool,
-        Byte,
-        Short,
-        Int,
-        Long,
-        UByte,
-        UShort,
-        UInt,
-        ULong,
-        Float,
-        Double,
-        Char,
-        String,
-        Bytes,
-        Uuid,
-        Timestamp,
-        Destination,
-        Map,
-        Stream,
-        Object,
-    ];
-    let known = TYPES.get(wanted as usize).copied();
+    let known = ValueType::ALL.get(wanted as usize).copied();
     known.ok_or_else(|| {
         error!(
             InvalidArgument,

@@ -20,26 +20,6 @@ const DATABASE_OPTIONS: &[&str] = &[
     "tls_key_file",
 ];
 
-const TYPES: [ValueType; 14] = {
-    use ValueType::*;
-    [
-        Bool,
-        Byte,
-        Short,
-        Int,
-        Long,
-        ULong,
-        Float,
-        Double,
-        Char,
-        String,
-        Bytes,
-        Uuid,
-        Timestamp,
-        Destination,
-    ]
-};
-
 /// A step that names itself when a message fails it.
 pub(super) struct Step {
     name: String,
@@ -165,10 +145,10 @@ pub(super) fn set(place: Place, item: Item<'_>) -> Result<Change> {
 fn transfer(from: Item<'_>, item: Item<'_>) -> Result<Transfer> {
     item.with_keys(&[from.key(), "to", "as", "optional", "default"])?;
     let as_type = item.get("as").map_or(Ok(ValueType::Any), |name| {
-        let (wanted, names) = (name.text()?, TYPES.map(|it| it.to_string()));
+        let (wanted, names) = (name.text()?, ValueType::ALL.map(|it| it.to_string()));
         let known = names.iter().position(|it| it == wanted);
         let unknown = || name.mistake(format_args!("as must be one of {}", names.join(", ")));
-        known.map(|index| TYPES[index]).ok_or_else(unknown)
+        known.map(|index| ValueType::ALL[index]).ok_or_else(unknown)
     })?;
     Ok(Transfer {
         from: from.parse()?,

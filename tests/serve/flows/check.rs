@@ -88,7 +88,11 @@ fn each_mistake_is_reported_with_its_line() {
             "duration",
         ),
         ("body/qty", "body/qty[0]", "[1]"),
-        ("\"correlation_id\"", "\"id\", as = 'number'", "one of bool"),
+        (
+            "\"correlation_id\"",
+            "\"id\", as = 'number'",
+            "one of any, bool",
+        ),
         ("{ delete", "{ remove", "one of set"),
         ("JMS:map", "MAP:", "not supported"),
     ] {
@@ -164,4 +168,25 @@ fn sqlite_takes_parameters_by_their_numbers_and_gives_each_type() {
         let text = lookup(query, more);
         assert!(text.contains(words), "{query}: {text}");
     }
+}
+
+#[test]
+fn samples_also_come_from_lines_of_json() {
+    let site = Site::new(FLOW);
+    let check = |lines: &str| {
+        std::fs::write(site.path("samples"), lines).unwrap();
+        let mut command = site.command("", "", "");
+        command
+            .args(["--check", "--sample"])
+            .arg(site.path("samples"));
+        said(command.output().unwrap())
+    };
+    let line = r#"{"body":"{\"id\":2,\"customer\":\"c-9\",\"qty\":1}"}"#;
+    let (passed, text) = check(&format!("\u{feff}{line}\r\n\r\n"));
+    assert!(
+        passed && text.contains("sample 2 goes to queue://orders.unknown"),
+        "{text}"
+    );
+    let (passed, text) = check(&format!("{line}\n\n{{"));
+    assert!(!passed && text.contains("samples: line 3"), "{text}");
 }
