@@ -18,21 +18,6 @@ use crate::net::system_error;
 /// A connection to a bus or broker. Any thread may use it, and all that it makes.
 ///
 /// It closes when [`Client::close`] is called, or when it and all that it made have been dropped.
-///
-/// ```
-/// use ferrymq::{Client, Message, Options};
-///
-/// let client = Client::connect("mem://", &Options::new())?;
-/// let mut order = Message::new();
-/// order.set_text("two coffees")?;
-/// client.producer("orders", &Options::new())?.send(&order)?;
-///
-/// let consumer = client.consumer("orders", &Options::new())?;
-/// let received = consumer.receive(None)?.expect("it waits for ever");
-/// assert_eq!(received.text()?, Some("two coffees"));
-/// consumer.ack(&received)?;
-/// # Ok::<(), ferrymq::Error>(())
-/// ```
 pub struct Client {
     /// For producers and consumers that are made without one.
     pub(crate) session: Session,

@@ -49,6 +49,17 @@ impl Consumer {
         self.receive_with(ReceiveOptions::default(), limit)
     }
 
+    /// Iterates until none comes within `limit`, a browse ends, or the consumer is closed. Any other
+    /// failure is the last item.
+    pub fn messages(&self, limit: Option<Duration>) -> impl Iterator<Item = Result<Message>> {
+        let mut is_over = false;
+        std::iter::from_fn(move || {
+            let next = (!is_over).then(|| self.receive(limit))?.transpose();
+            is_over = !matches!(next, Some(Ok(_)));
+            next.filter(|next| !matches!(next, Err(cause) if cause.kind() == ErrorKind::Disposed))
+        })
+    }
+
     /// The next message, or `None` once the broker has been asked and has nothing.
     pub fn receive_if_any(&self) -> Result<Option<Message>> {
         let options = ReceiveOptions {

@@ -2,6 +2,7 @@
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/delivery.md")]
+#[doc = include_str!("../../docs/rust.md")]
 #[doc = include_str!("../../docs/topics.md")]
 mod manual {}
 
@@ -10,6 +11,7 @@ mod completion;
 mod connection;
 mod consumer;
 mod counters;
+mod debug;
 mod driver;
 mod owner;
 mod producer;

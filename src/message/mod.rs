@@ -237,6 +237,16 @@ impl Message {
 
 /// An independent, writable copy, which shares large runs of bytes until one side writes.
 /// Only the original can be acknowledged.
+/// A message with this text. It fails past [`MAX_MESSAGE_SIZE`].
+impl TryFrom<&str> for Message {
+    type Error = Error;
+
+    fn try_from(text: &str) -> Result<Self> {
+        let mut message = Self::new();
+        message.set_text(text).map(|()| message)
+    }
+}
+
 impl Clone for Message {
     fn clone(&self) -> Self {
         Self {
