@@ -1,11 +1,11 @@
 //! How a runtime with its own poller learns that a call would no longer block.
 
 use std::collections::VecDeque;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use rustix::fd::{AsFd, BorrowedFd};
 use tracing::Level;
 
 use crate::error::{Result, error};

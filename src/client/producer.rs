@@ -10,6 +10,7 @@ use super::state::{Child, Receipt, Report, SendOptions, SendOutcome, State, Want
 use crate::config::Options;
 use crate::error::{Error, Result, error};
 use crate::message::{Destination, Message};
+use crate::net::host_name;
 
 /// Sends to one destination, in the order of the calls. No send changes its message.
 pub struct Producer {
@@ -28,7 +29,6 @@ impl Producer {
         destination: Option<&Destination>,
         options: &Options,
     ) -> Result<Self> {
-        let host_name = || rustix::system::uname().nodename().to_string_lossy().into();
         let open =
             |state: &mut State| state.open_producer(session.index, destination, options, host_name);
         let (owner, index) = session.owner.open(Child::Producer, open)?;

@@ -1,8 +1,9 @@
 //! What carries a client's frames: a port of a bus in this process, or a socket.
 
-use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
+
+use rustix::fd::{AsFd, BorrowedFd};
 
 use super::state::State;
 use crate::amqp::{FrameBatch, Outbox};

@@ -2,8 +2,9 @@
 
 use std::ffi::{c_char, c_int};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
+
+use rustix::fd::{AsFd, AsRawFd};
 
 use super::closing::Ending;
 use super::consumer::{FERRY_RECEIVE_UNTIL_EMPTY, ferry_receive_options};
@@ -215,7 +216,8 @@ pub extern "C" fn ferry_queue_descriptor(
 ) -> ferry_status {
     guard(err, || {
         let descriptor = with_object(queue, |queue: &CompletionQueue| {
-            Ok(queue.as_fd().as_raw_fd())
+            // A Windows socket's number fits too.
+            Ok(queue.as_fd().as_raw_fd() as c_int)
         })?;
         required(out, "out")?.write(descriptor);
         Ok(())

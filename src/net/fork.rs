@@ -1,17 +1,19 @@
 //! Telling a forked child from its parent, whose threads it lacks and whose locks may be held.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use once_cell::race::OnceBox;
 
 use crate::error::Result;
 
 static EPOCH: AtomicU32 = AtomicU32::new(0);
-static WATCHING: AtomicBool = AtomicBool::new(false);
+#[cfg(unix)]
+static WATCHING: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
 
 /// A number that differs in a forked child from what it was in every ancestor.
 #[inline]
 pub fn fork_epoch() -> u32 {
+    #[cfg(unix)]
     if !WATCHING.load(Ordering::Relaxed) {
         watch_forks();
     }
@@ -19,6 +21,7 @@ pub fn fork_epoch() -> u32 {
 }
 
 // Asking for the process id instead would add a system call to every call of the library.
+#[cfg(unix)]
 #[allow(unsafe_code)]
 #[cold]
 fn watch_forks() {

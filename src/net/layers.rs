@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use std::net::{Shutdown, TcpStream};
 
 use rustix::io::Errno;
+use rustix::net::{RecvFlags, recv};
 use rustls::Connection;
 
 use super::stream::{lost, send};
@@ -71,9 +72,9 @@ impl Layers {
         self.ending.clone().map_or(Ok(()), Err)?;
         let mut room = [MaybeUninit::uninit(); READ_BYTES];
         let bytes = loop {
-            match rustix::io::read(socket, &mut room) {
-                Ok((bytes, _)) => break bytes,
-                Err(Errno::AGAIN) => return Ok(false),
+            match recv(socket, &mut room, RecvFlags::empty()) {
+                Ok(((bytes, _), _)) => break bytes,
+                Err(Errno::WOULDBLOCK) => return Ok(false),
                 Err(Errno::INTR) => {}
                 Err(cause) => return Err(self.explain(lost(cause.into()))),
             }

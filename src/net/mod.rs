@@ -24,3 +24,12 @@ use crate::error::{Error, error};
 pub fn system_error(cause: impl std::fmt::Display) -> Error {
     error!(Internal, "the system refused a resource: {cause}")
 }
+
+/// This machine's name.
+pub fn host_name() -> String {
+    #[cfg(unix)]
+    let name = rustix::system::uname().nodename().to_string_lossy().into();
+    #[cfg(windows)]
+    let name = std::env::var("COMPUTERNAME").unwrap_or_default();
+    name
+}

@@ -1,15 +1,16 @@
 //! The process's one I/O thread, which runs tasks when a descriptor is ready or a time has come.
 
 use std::collections::{BTreeSet, HashMap};
-use std::os::fd::{AsRawFd, BorrowedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Weak;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use mio::unix::SourceFd;
-use mio::{Events, Interest, Poll, Registry, Token, Waker};
+use mio::{Events, Interest, Poll, Token, Waker};
 use parking_lot::Mutex;
+use rustix::fd::BorrowedFd;
+#[cfg(unix)]
+use {mio::unix::SourceFd, rustix::fd::AsRawFd};
 
 use super::{PerProcess, system_error};
 use crate::error::Result;
@@ -27,7 +28,8 @@ pub trait Task: Send + Sync {
 struct Reactor {
     /// Locked by the I/O thread for good.
     poll: Mutex<Poll>,
-    registry: Registry,
+    #[cfg(unix)]
+    registry: mio::Registry,
     waker: Waker,
     agenda: Mutex<Agenda>,
 }
@@ -40,6 +42,9 @@ struct Agenda {
     timers: BTreeSet<(Instant, usize)>,
     /// Whether the thread is waiting, and has not been woken.
     asleep: bool,
+    /// The tasks that watch a socket.
+    #[cfg(windows)]
+    watching: std::collections::HashSet<usize>,
 }
 
 struct Entry {
@@ -66,6 +71,7 @@ impl Reactor {
     fn new() -> std::io::Result<Self> {
         let poll = Poll::new()?;
         Ok(Self {
+            #[cfg(unix)]
             registry: poll.registry().try_clone()?,
             waker: Waker::new(poll.registry(), WAKER)?,
             agenda: Mutex::default(),
@@ -118,6 +124,10 @@ impl Reactor {
 
     fn time_to_wait(&self) -> Option<Duration> {
         let mut agenda = self.agenda.lock();
+        #[cfg(windows)]
+        for token in agenda.watching.clone() {
+            agenda.run_by(token, Instant::now() + Duration::from_millis(5));
+        }
         let first = agenda.timers.first();
         let wait = first.map(|(due, _)| due.saturating_duration_since(Instant::now()));
         agenda.asleep = wait != Some(Duration::ZERO);
@@ -157,7 +167,26 @@ impl Registration {
             let _ = self.reactor.waker.wake();
         }
     }
+}
 
+// There mio can only watch a socket that is read and written through it, so tasks look for themselves.
+#[cfg(windows)]
+impl Registration {
+    /// Runs the task every few milliseconds.
+    pub fn watch(&self, _: BorrowedFd, _: Interest) -> Result<()> {
+        self.reactor.agenda.lock().watching.insert(self.token);
+        self.run_by(Instant::now());
+        Ok(())
+    }
+
+    /// Undoes [`Registration::watch`].
+    pub fn unwatch(&self, _: BorrowedFd) {
+        self.reactor.agenda.lock().watching.remove(&self.token);
+    }
+}
+
+#[cfg(unix)]
+impl Registration {
     /// Runs the task whenever `descriptor` becomes ready, and at once if it is ready now.
     pub fn watch(&self, descriptor: BorrowedFd, interest: Interest) -> Result<()> {
         let source = &mut SourceFd(&descriptor.as_raw_fd());
@@ -177,6 +206,8 @@ impl Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         let mut agenda = self.reactor.agenda.lock();
+        #[cfg(windows)]
+        agenda.watching.remove(&self.token);
         if let Some(due) = agenda.tasks.remove(&self.token).and_then(|entry| entry.due) {
             agenda.timers.remove(&(due, self.token));
         }

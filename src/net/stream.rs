@@ -2,11 +2,9 @@
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::{Shutdown, TcpStream};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
-use rustix::io::Errno;
-use rustix::net::{SendAncillaryBuffer, SendFlags, sendmsg};
+use rustix::fd::{AsFd, BorrowedFd};
 
 use super::Layers;
 use crate::amqp::{ByteQueue, Wire};
@@ -30,14 +28,28 @@ pub(super) fn lost(cause: io::Error) -> Error {
 /// Writes once, and says how much; `None` if the socket is full.
 #[inline]
 pub(super) fn send(socket: &TcpStream, slices: &[IoSlice]) -> Result<Option<usize>> {
-    // Not `write_vectored`, which raises SIGPIPE in a host that does not ignore it.
-    let control = &mut SendAncillaryBuffer::default();
-    match sendmsg(socket, slices, control, SendFlags::NOSIGNAL) {
+    match write_unsignalled(socket, slices) {
         Ok(count) => Ok(Some(count)),
-        Err(Errno::AGAIN) => Ok(None),
-        Err(Errno::INTR) => Ok(Some(0)),
-        Err(cause) => Err(lost(cause.into())),
+        Err(cause) if cause.kind() == ErrorKind::WouldBlock => Ok(None),
+        Err(cause) if cause.kind() == ErrorKind::Interrupted => Ok(Some(0)),
+        Err(cause) => Err(lost(cause)),
     }
+}
+
+/// Not `write_vectored`, which raises SIGPIPE in a host that does not ignore it.
+#[cfg(not(any(windows, target_vendor = "apple")))]
+#[inline]
+fn write_unsignalled(socket: &TcpStream, slices: &[IoSlice]) -> io::Result<usize> {
+    use rustix::net::{SendAncillaryBuffer, SendFlags, sendmsg};
+    let control = &mut SendAncillaryBuffer::default();
+    Ok(sendmsg(socket, slices, control, SendFlags::NOSIGNAL)?)
+}
+
+/// Windows has no SIGPIPE, and Apple's systems turn it off for the socket.
+#[cfg(any(windows, target_vendor = "apple"))]
+#[inline]
+fn write_unsignalled(mut socket: &TcpStream, slices: &[IoSlice]) -> io::Result<usize> {
+    io::Write::write_vectored(&mut socket, slices)
 }
 
 impl Stream {
@@ -45,6 +57,8 @@ impl Stream {
         socket.set_nonblocking(true).map_err(lost)?;
         // Frames are batched here, where it is known whether more will follow.
         socket.set_nodelay(true).map_err(lost)?;
+        #[cfg(target_vendor = "apple")]
+        rustix::net::sockopt::set_socket_nosigpipe(&socket, true).map_err(|it| lost(it.into()))?;
         let socket = Arc::new(socket);
         Ok(Self {
             socket,

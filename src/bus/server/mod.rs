@@ -6,12 +6,12 @@ mod socket;
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
-use std::os::fd::AsFd;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use mio::Interest;
 use parking_lot::Mutex;
+use rustix::fd::AsFd;
 use slab::Slab;
 
 use super::Bus;

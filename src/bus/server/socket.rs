@@ -1,12 +1,14 @@
 //! One client's socket. It is read and written outside the bus's lock.
 
 use std::net::SocketAddr;
-use std::os::fd::AsFd;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use mio::Interest;
 use parking_lot::Mutex;
+use rustix::fd::AsFd;
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, recv};
 
 use super::Listener;
 use super::door::Seat;
@@ -246,9 +248,9 @@ impl Talk {
         if self.output.is_empty() {
             self.stream.finish();
         }
-        match rustix::io::read(&self.stream, &mut [0_u8; 16 << 10]) {
-            Err(rustix::io::Errno::AGAIN) => Ok(self.give_up_at),
-            Ok(1..) | Err(rustix::io::Errno::INTR) => Ok(Some(now)),
+        match recv(&self.stream, &mut [0_u8; 16 << 10], RecvFlags::empty()) {
+            Err(Errno::WOULDBLOCK) => Ok(self.give_up_at),
+            Ok((1.., _)) | Err(Errno::INTR) => Ok(Some(now)),
             _ => Err(self.stream.wire.ended()),
         }
     }

@@ -25,7 +25,11 @@ pub struct Folder {
 impl Folder {
     /// Locks a folder, and has `create` write an empty database if it holds no store yet.
     pub fn open(path: &Path, create: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
+        #[cfg(unix)]
         let lock = File::open(path).map_err(failed)?;
+        // Windows locks only files.
+        #[cfg(windows)]
+        let lock = File::create(path.join("lock")).map_err(failed)?;
         lock.try_lock().map_err(|cause| match cause {
             TryLockError::WouldBlock => error!(
                 Storage,
@@ -72,7 +76,14 @@ impl Folder {
         self.path.join(DATABASE_FILE)
     }
 
+    /// With no figure, the file system is left to refuse writes by itself.
+    #[cfg(windows)]
+    pub fn available(&self) -> u64 {
+        u64::MAX
+    }
+
     /// The bytes that the file system has left.
+    #[cfg(unix)]
     pub fn available(&self) -> u64 {
         // A file system that gives no figures is left to refuse writes by itself.
         let stats = rustix::fs::fstatvfs(&self.lock)

@@ -2,7 +2,6 @@
 
 mod folder;
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -174,10 +173,11 @@ impl Store {
     }
 
     fn footprint(&self) -> u64 {
-        self.folder
-            .database()
-            .metadata()
-            .map_or(0, |file| file.blocks() * 512)
+        #[cfg(unix)]
+        let size = |file| std::os::unix::fs::MetadataExt::blocks(&file) * 512;
+        #[cfg(windows)]
+        let size = |file: std::fs::Metadata| file.len();
+        self.folder.database().metadata().map_or(0, size)
     }
 
     /// How long the bus must have been quiet for compaction to be worth its pause, if it is at all.

@@ -1,11 +1,11 @@
 //! Who waits for what: blocked callers, and watches on completion queues.
 
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fd::AsFd;
 
 use super::{Driver, Inner, Reader};
 use crate::client::completion::Completion;

@@ -108,12 +108,29 @@ fn this_copy() -> Result<u64> {
     static NUMBER: OnceNonZeroUsize = OnceNonZeroUsize::new();
     let number = NUMBER.get_or_try_init(|| {
         // Thread-storage keys are small, unique in the process, and ours is never given back.
-        let mut key = 0;
-        // SAFETY: `key` is valid for the write, and there is no destructor.
-        let failed = unsafe { libc::pthread_key_create(&mut key, None) } != 0;
-        std::num::NonZero::new(key as usize + 1)
-            .filter(|number| !failed && number.get() < COPY_LIMIT)
+        new_storage_key()
+            .and_then(|key| std::num::NonZero::new(key + 1))
+            .filter(|number| number.get() < COPY_LIMIT)
             .ok_or_else(|| error!(Internal, "the process has run out of thread-storage keys"))
     })?;
     Ok(number.get() as u64)
+}
+
+#[cfg(unix)]
+fn new_storage_key() -> Option<usize> {
+    let mut key = 0;
+    // SAFETY: `key` is valid for the write, and there is no destructor.
+    let status = unsafe { libc::pthread_key_create(&mut key, None) };
+    (status == 0).then_some(key as usize)
+}
+
+#[cfg(windows)]
+fn new_storage_key() -> Option<usize> {
+    // SAFETY: this is its declaration in kernel32, and it has no preconditions.
+    unsafe extern "system" {
+        safe fn TlsAlloc() -> u32;
+    }
+    Some(TlsAlloc())
+        .filter(|key| *key != u32::MAX)
+        .map(|key| key as usize)
 }
