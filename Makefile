@@ -5,21 +5,22 @@ PREFIX ?= /usr/local
 PROFILE ?= release
 
 BUILD := $(CURDIR)/build
-TARGET := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+TARGET := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 SONAME := libferrymq.so.0
 LIBRARY := $(BUILD)/lib/$(SONAME)
 PYTHON := $(BUILD)/venv/bin/python
 C_FLAGS := -std=c11 -O2 -g -Wall -Wextra -Werror -pthread -I$(BUILD)/include
 C_LIBS := -L$(BUILD)/lib -Wl,-rpath,$(BUILD)/lib -lferrymq -lm
-C_TESTS := $(patsubst tests/c/%.c,$(BUILD)/tests/%,$(wildcard tests/c/*.c))
-C_SOURCES = $(shell git ls-files '*.c' '*.h' ':!include')
+STRICT := -g -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror -pthread -I$(BUILD)/include
+C_TESTS := $(patsubst tests/c/%,$(BUILD)/tests/%,$(basename $(wildcard tests/c/*.c tests/c/*.cpp)))
+C_SOURCES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp' ':!include/ferrymq.h' ':!include/ferrymq/fields.hpp')
 
 export PKG_CONFIG_PATH := $(BUILD)/lib/pkgconfig:$(PKG_CONFIG_PATH)
 export LD_LIBRARY_PATH := $(BUILD)/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
 export PATH := $(BUILD)/bin:$(PATH)
 
-.PHONY: all core toolchains install test test-rust test-c test-valgrind test-install test-corpus \
+.PHONY: all core toolchains install test test-rust test-c test-valgrind test-corpus \
 	test-brokers test-artemis on-artemis test-serve-interop bench bench-docs lint lint-rust lint-c check-generated clean test-crashes test-backlog test-security
 .NOTPARALLEL:
 
@@ -31,13 +32,15 @@ toolchains:
 # $(call install-into,DIR). Files that have not changed keep their times, so nothing is rebuilt.
 define install-into
 	install -CD $(TARGET)/ferrymq "$(1)/bin/ferrymq"
-	install -CD -m 644 -t "$(1)/include" include/*
+	install -CD -m 644 -t "$(1)/include" include/*.h*
+	install -CD -m 644 -t "$(1)/include/ferrymq" include/ferrymq/*
 	install -CD $(TARGET)/libferrymq.so "$(1)/lib/$(SONAME)"
 	ln -sf $(SONAME) "$(1)/lib/libferrymq.so"
 	install -CD -m 644 $(TARGET)/libferrymq.a "$(1)/lib/libferrymq.a"
 	mkdir -p "$(1)/lib/pkgconfig" "$(1)/lib/cmake/ferrymq"
 	sed 's/@VERSION@/$(VERSION)/' packaging/ferrymq.pc.in >"$(1)/lib/pkgconfig/ferrymq.pc"
 	sed 's/@SONAME@/$(SONAME)/' packaging/ferrymqConfig.cmake.in >"$(1)/lib/cmake/ferrymq/ferrymqConfig.cmake"
+	sed 's/@VERSION@/$(VERSION)/' packaging/ferrymqConfigVersion.cmake.in >"$(1)/lib/cmake/ferrymq/ferrymqConfigVersion.cmake"
 endef
 
 core:
@@ -52,6 +55,7 @@ install: core
 
 # Each defines LANGUAGE, test-LANGUAGE and lint-LANGUAGE, and adds itself to WRAPPERS.
 include $(wildcard bindings/*/build.mk)
+include packaging/build.mk
 -include examples/build.mk examples/flow/build.mk
 include tests/tracing/build.mk
 
@@ -89,17 +93,20 @@ $(BUILD)/tests/%: tests/c/%.c $(wildcard tests/c/*.h) $(LIBRARY)
 	@mkdir -p $(@D)
 	cc $(C_FLAGS) $< -o $@ $(C_LIBS)
 
+$(BUILD)/tests/%: tests/c/%.cpp $(wildcard tests/c/*.h include/*.hpp include/ferrymq/*) $(LIBRARY)
+	@mkdir -p $(@D)
+	c++ -std=c++17 $(STRICT) $< -o $@ $(C_LIBS)
+
 test-c: $(C_TESTS)
 	@set -e; for test in $^; do echo $$test; $$test; done
+	cc -std=c99 $(STRICT) examples/poll_loop/main.c -o $(BUILD)/tests/poll_loop $(C_LIBS)
+	test "$$($(BUILD)/tests/poll_loop)" = "1000 sales at 100 tills: 5500 cents"
 
 test-valgrind: $(C_TESTS)
 	@tools/require valgrind
 	@set -e; for test in $^; do echo valgrind $$test; \
 	  valgrind -q --fair-sched=yes --error-exitcode=1 --leak-check=full \
 	    --show-leak-kinds=definite,indirect --errors-for-leak-kinds=definite,indirect $$test; done
-
-test-install:
-	tests/install/run
 
 test-corpus:
 	cargo test --locked --test corpus --test corpus_jndi -- --ignored
@@ -134,7 +141,7 @@ lint-c:
 	@tools/require clang-format
 	clang-format --dry-run -Werror $(C_SOURCES)
 
-check-generated: core
+check-generated: check-symbols
 	python3 tools/generate --check
 	git diff --exit-code include
 

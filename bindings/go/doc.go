@@ -1,5 +1,5 @@
 // Package ferrymq sends and receives typed messages, on a bus inside the process or on any AMQP 1.0
-// broker. It wraps the ferrymq C library, which pkg-config must be able to find.
+// broker. It wraps the ferrymq C library, which it bundles or finds through pkg-config.
 //
 // [Connect] gives a [Client], which makes producers and consumers. [NewMessageBuilder] makes
 // messages.
