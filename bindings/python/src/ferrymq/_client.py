@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _abi as abi
 from ._consumer import BaseConsumer, Consumer
@@ -78,10 +78,10 @@ class BaseClient(BaseResource):
     ) -> Link:
         name = c_text(name_of(destination), "the destination")
         handle = await self._waiter.open(start, self._handle, name, native_options(options))
-        return cast(Link, kind(handle, name.decode(), (self, destination)))
+        return kind(handle, name.decode(), (self, destination))
 
     async def _child(self, kind: type[Child], start: Function, *arguments: object) -> Child:
-        return cast(Child, kind(await self._waiter.open(start, self._handle, *arguments), self))
+        return kind(await self._waiter.open(start, self._handle, *arguments), self)
 
     async def _transaction(self, kind: type[Child]) -> Child:
         return await self._child(kind, abi.ferry_session_open, _TRANSACTED)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from . import _abi as abi
 from ._errors import Error, InvalidArgumentError
+from ._logs import logger
 from ._message import Message
 from ._native import call
-from ._logs import logger
 from ._values import natural
 
 # How soon an idle thread notices that it should stop, in seconds.

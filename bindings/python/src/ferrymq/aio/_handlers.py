@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from .._handlers import settle
-from .._message import Message
 from .._logs import logger
+from .._message import Message
 from ._waiting import turns
 
 

@@ -63,7 +63,8 @@ class _Awaiting(Waiter):
         loop = asyncio.get_running_loop()
         poller, token = _poller_of(loop), next(_tokens)
         call(abi.ferry_watch, handle, event, about, poller.queue, token)
-        woken = poller.waiting[token] = loop.create_future()
+        woken: asyncio.Future[bool] = loop.create_future()
+        poller.waiting[token] = woken
         timer = loop.call_later(left, _resolve, woken, False) if left < math.inf else None
         try:
             return await woken
