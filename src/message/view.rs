@@ -51,6 +51,24 @@ impl Message {
         Ok(self.view().stored(field)?.is_some())
     }
 
+    /// Gives `visit` each of `fields` that is set. It is much quicker than asking for each in turn.
+    pub fn visit_fields(
+        &self,
+        fields: &[Field],
+        mut visit: impl FnMut(Field, Value),
+    ) -> Result<()> {
+        self.readable()?;
+        let (view, is_annotated) = (self.view(), !self.annotations.is_empty());
+        for &field in fields {
+            if (is_annotated || !matches!(field.info().place, Place::Annotation(_)))
+                && let Some(value) = view.stored(field)?
+            {
+                visit(field, value.into_value()?);
+            }
+        }
+        Ok(())
+    }
+
     /// As [`Self::get`], but borrowing. The text of an id is not yet checked.
     pub(crate) fn read(&self, field: Field) -> Result<Option<Datum<'_>>> {
         self.readable()?;

@@ -111,19 +111,21 @@ impl Mover<'_> {
 
     fn forward(&mut self, batch: &[(Destination, Message)]) -> Outcome {
         (batch.iter()).try_for_each(|(target, _)| self.open_producer(target))?;
+        // Acknowledging comes last, so that a refused send costs no message a delivery.
+        let flush = || (self.producers.values()).try_for_each(|producer| producer.flush(None));
         if self.is_transacted {
-            self.target_client
-                .transaction(|transaction| -> ferrymq::Result<()> {
-                    batch.iter().try_for_each(|(target, message)| {
-                        transaction.send(&self.producers[target], message)?;
-                        transaction.ack(&self.consumer, message)
-                    })
-                })?;
+            self.target_client.transaction(|transaction| {
+                for (target, message) in batch {
+                    transaction.send(&self.producers[target], message)?;
+                }
+                flush()?;
+                (batch.iter()).try_for_each(|(_, message)| transaction.ack(&self.consumer, message))
+            })?;
         } else {
             for (target, message) in batch {
                 self.producers[target].send_nowait(message)?;
             }
-            (self.producers.values()).try_for_each(|producer| producer.flush(None))?;
+            flush()?;
             (batch.iter()).try_for_each(|(_, message)| self.consumer.ack(message))?;
         }
         self.moved += batch.len() as u64;

@@ -65,12 +65,17 @@ impl Row {
             _ if temporary_root(address).is_some() => DestinationKind::TemporaryTopic,
             _ => DestinationKind::Topic,
         };
-        let name = subscription.and_then(|it| it.name.clone());
+        let name = subscription.and_then(|it| match (&it.name, &it.feed) {
+            (Some(name), _) => Some((name.name.clone(), name.client_id.clone())),
+            // Without a name it could not be told from the queue that it replays.
+            (None, Feed::Queue(_)) => Some(("$replay".into(), None)),
+            (None, Feed::Topics(_)) => None,
+        });
         Self {
             is_subscription: subscription.is_some(),
             address: address.into(),
             kind,
-            name: name.map(|name| (name.name, name.client_id)),
+            name,
         }
     }
 

@@ -85,6 +85,8 @@ fn a_move_that_fails_or_is_stopped_says_how_far_it_got() {
     site.run("ferrymq send small $(printf %3000s | tr ' ' x)")
         .ok();
     (site.run("ferrymq move q small -o when_full=fail")).fails(1, "full");
+    let first = &site.run("ferrymq browse q -n 1 --json").objects()[0];
+    assert!(first.get("redelivery_count").is_none(), "{first}");
     let child = site.start("move q r");
     eventually("it has begun", || site.figures("r").depth > 0);
     signal(&child, Signal::INT);

@@ -19,6 +19,10 @@ max_bytes = 2000
 [[queue]]
 name = "typo*"
 auto_create = false
+
+[[queue]]
+name = "kept"
+retain_age = "1h"
 "#;
 
 pub struct Site {

@@ -167,3 +167,13 @@ fn a_full_disk_is_not_healthy() {
         health().ends_with("ok\n")
     });
 }
+
+#[test]
+fn a_replay_is_told_from_its_queue() {
+    let site = Site::bus();
+    site.fill("kept", 0..2);
+    let replay = site.client().consumer("kept", &options("replay=beginning"));
+    let _replay = replay.unwrap();
+    let rows = site.run("ferrymq stats | tail -n +2 | cut -f 1,2").ok();
+    assert_eq!(rows, "queue://kept\t\nqueue://kept\t$replay\n");
+}

@@ -92,17 +92,14 @@ pub fn write(message: &Message, out: &mut Vec<u8>) -> ferrymq::Result<()> {
 }
 
 fn write_parts(message: &Message, mut object: Object) -> ferrymq::Result<()> {
-    for &field in WRITTEN.iter() {
-        if !message.has(field)? {
-            continue;
-        }
-        match (field.info().kind, message.get(field)?.unwrap_or_default()) {
+    message.visit_fields(&WRITTEN, |field, value| {
+        match (field.info().kind, value) {
             // It would only say `reply_to` again.
             (_, Value::List(path)) if field == Field::ReversePath && path.len() == 1 => {}
             (Kind::Id | Kind::Any, value) => object.add(field.name(), Json(&value)),
             (_, value) => object.add_untagged(field.name(), &value),
         }
-    }
+    })?;
     if message.property_count() > 0 {
         object.add("properties", Named(&message.properties()?));
     }
