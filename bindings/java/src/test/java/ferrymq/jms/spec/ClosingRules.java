@@ -41,7 +41,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What closing ends, and what is left. */
 abstract class ClosingRules extends Rules {
-  /** Each method but {@code close} must throw that the object is closed. */
+  /** Closing it again is harmless, and each other method must throw. */
   private static <T extends AutoCloseable> void assertClosed(Calls calls, Class<T> type, T closed)
       throws Exception {
     List<String> wrong = new ArrayList<>();
