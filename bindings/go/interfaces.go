@@ -10,6 +10,7 @@ import (
 type Message interface {
 	Disposable
 	FieldGetters
+	GraphGetters
 
 	// GetField gives any field, or its default. Times and durations are int64 milliseconds.
 	GetField(field Field) (value any, ok bool)
@@ -146,6 +147,8 @@ type OutboundMessage interface {
 	AppendPayload(data []byte) error
 	// ClearPayload leaves the message with no body.
 	ClearPayload() error
+	// SetGraph replaces the body and the format by a tree, converted unless the format is empty.
+	SetGraph(graph *Graph, format string) error
 
 	// SetAttachment replaces the attachment.
 	SetAttachment(data []byte) error

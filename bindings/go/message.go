@@ -217,13 +217,20 @@ func (m *message) Clone() (OutboundMessage, error) {
 }
 
 func (m *message) Encode() ([]byte, error) {
+	return m.buffered(func(out *C.ferry_buffer, e *C.ferry_error) result {
+		return C.ferry_message_encode(m.live(), out, e)
+	})
+}
+
+// buffered copies the buffer that a call on the message gives.
+func (m *message) buffered(call func(*C.ferry_buffer, *C.ferry_error) result) ([]byte, error) {
 	var (
 		buffer C.ferry_buffer
 		data   unsafe.Pointer
 		size   C.size_t
 		cause  C.ferry_error
 	)
-	if err := m.check(C.ferry_message_encode(m.live(), &buffer, &cause), &cause); err != nil {
+	if err := m.check(call(&buffer, &cause), &cause); err != nil {
 		return nil, err
 	}
 	defer C.ferry_dispose(buffer)

@@ -131,6 +131,6 @@ natives! {
         let mediation = mediation(handle)?;
         let totals = mediation.totals();
         let counts = [totals.forwarded, totals.dropped, totals.dead_lettered].map(u64::to_le_bytes);
-        env.array(counts.as_flattened(), &[mediation.is_transacted().into()])
+        env.array(&[mediation.is_transacted().into()], counts.as_flattened())
     }
 }

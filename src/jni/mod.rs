@@ -32,6 +32,7 @@ macro_rules! natives {
 
 mod cache;
 mod env;
+mod graph;
 mod jndi;
 mod mediation;
 mod messages;
@@ -49,6 +50,7 @@ const CLASS: &CStr = c"ferrymq/jms/Native";
 unsafe extern "system" fn JNI_OnLoad(vm: *mut JavaVM, _reserved: *mut c_void) -> jint {
     let methods: Vec<JNINativeMethod> = [
         objects::methods(),
+        graph::methods(),
         mediation::methods(),
         messages::methods(),
         reconnection::methods(),

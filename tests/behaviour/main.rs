@@ -10,6 +10,8 @@ mod acknowledging;
 mod back_pressure;
 mod brokers;
 mod closing;
+mod dispatching;
+mod mediation;
 mod observing;
 mod portability;
 mod queues;

@@ -1,6 +1,7 @@
 //! A user's rights hold, whichever way a destination is reached.
 
 use ferrymq::ErrorKind::Unauthorized;
+use ferrymq::mediation::{Mediation, Outcome, Steps};
 use ferrymq::{Client, Consumer, Destination, Field, Message, Options, Result};
 
 use crate::process::{PATIENCE, Serve, number_of, numbered, options};
@@ -110,7 +111,7 @@ fn sending_takes_the_right_on_a_link_or_through_the_relay() {
     }
     assert_eq!(ready(&published), [1, 1]);
     assert_eq!(ready(&consumer(&desk, "orders.eu")), [1, 1]);
-    assert_eq!(ready(&consumer(&root, "payroll")), []);
+    assert!(ready(&consumer(&root, "payroll")).is_empty());
 }
 
 #[test]
@@ -277,4 +278,82 @@ fn the_users_in_the_manual_have_the_rights_that_it_says() {
         Unauthorized,
         "may not",
     );
+}
+
+/// A message with one of its two paths, and perhaps the levels below a topic on that path.
+fn with_path(field: Field, stops: &[&str], below: Option<&str>) -> Message {
+    let stops = Vec::from_iter(stops.iter().map(|it| it.parse::<Destination>().unwrap()));
+    let mut message = numbered(1, 0);
+    message.set(field, &stops[..]).unwrap();
+    let levels = match field {
+        Field::ForwardPath => Field::Discriminator,
+        _ => Field::ReplyDiscriminator,
+    };
+    below.inspect(|below| message.set(levels, *below).unwrap());
+    message
+}
+
+#[test]
+fn neither_a_path_nor_a_reply_address_borrows_rights() {
+    let office = Office::open();
+    let [root, ann] = office.enter(["root", "ann"]);
+    let foreign = root.temporary_queue().unwrap();
+    let foreign = foreign.destination().unwrap().to_string();
+    // A path stops here, and what follows is checked all the same.
+    Mediation::open(&root, "orders.check", &root, None, &Options::new()).unwrap();
+    for field in [Field::ForwardPath, Field::ReversePath] {
+        for (stops, below) in [
+            (&["payroll"][..], None),
+            (&["payroll", "orders.us"], None),
+            (&["orders.check", "payroll"], None),
+            (&["DLQ"], None),
+            (&["temp-queue://payroll"], None),
+            (&["address://payroll"], None),
+            (&[&foreign], None),
+            (&["topic://orders.us"], None),
+            (&["topic://prices/eu"], Some("fx")),
+            (&["topic://ferrymq/replies/0/x"], None),
+        ] {
+            let message = with_path(field, stops, below);
+            assert_fails(
+                send(&ann, "orders.eu", &message),
+                Unauthorized,
+                "may not send",
+            );
+        }
+        let allowed = with_path(field, &["orders.us", "topic://prices"], Some("eu"));
+        send(&ann, "orders.eu", &allowed).unwrap();
+    }
+    assert!(ready(&consumer(&root, "payroll")).is_empty());
+}
+
+#[test]
+fn a_bridge_vouches_only_for_reply_addresses_that_it_allows() {
+    let office = Office::open();
+    let [root] = office.enter(["root"]);
+    let outside = Client::connect("mem://outside-the-office", &Options::new()).unwrap();
+    for reply_to in ["payroll", "answers"] {
+        send(
+            &outside,
+            "in",
+            &with_path(Field::ReversePath, &[reply_to], None),
+        )
+        .unwrap();
+    }
+    let options = "allow=answers".parse().unwrap();
+    let bridge = Mediation::open(&outside, "in", &root, Some("orders.eu"), &options).unwrap();
+    let stopper = bridge.stopper();
+    let mut steps = Steps::new().then(move |message: &mut Message| {
+        if message.reply_to()? == "answers".parse().ok() {
+            stopper.stop();
+        }
+        Ok(Outcome::Continue)
+    });
+    bridge.run(&mut steps).unwrap();
+    assert_eq!(ready(&consumer(&root, "orders.eu")), [1]);
+    let letter = consumer(&outside, "DLQ")
+        .receive(PATIENCE)
+        .unwrap()
+        .unwrap();
+    assert_eq!(letter.reply_to(), Ok("payroll".parse().ok()));
 }

@@ -27,7 +27,7 @@ impl Object for RwLock<Graph> {
     const KIND: Kind = Kind::Graph;
 }
 
-fn reading<R>(g: ferry_graph, call: impl FnOnce(&Graph) -> Result<R>) -> Result<R> {
+pub(crate) fn reading<R>(g: ferry_graph, call: impl FnOnce(&Graph) -> Result<R>) -> Result<R> {
     with_object(g, |graph: &RwLock<Graph>| call(&graph.read()))
 }
 
@@ -40,6 +40,20 @@ fn snapshot(m: ferry_message) -> Result<Message> {
     with_message(m, |slot| Ok(slot.message.clone()))
 }
 
+/// A handle for a tree, or 0 for none.
+pub(crate) fn new_graph(graph: Option<Graph>) -> Result<ferry_graph> {
+    graph.map_or(Ok(0), |graph| new_object(RwLock::new(graph)))
+}
+
+pub(crate) fn set_graph(message: &mut Message, g: ferry_graph, format: Option<&str>) -> Result<()> {
+    if g != 0 {
+        return reading(g, |graph| message.set_graph(graph, format));
+    }
+    Message::new().new_graph(format.unwrap_or("JMS:"))?;
+    message.clear_body()?;
+    message.clear(Field::Format)
+}
+
 /// Runs an entry point that gives a new tree, or 0 for none.
 fn create(
     out: Option<&mut MaybeUninit<ferry_graph>>,
@@ -48,9 +62,7 @@ fn create(
 ) -> ferry_status {
     guard(err, || {
         let out = required(out, "out")?.write(0);
-        if let Some(graph) = make()? {
-            *out = new_object(RwLock::new(graph))?;
-        }
+        *out = new_graph(make()?)?;
         Ok(())
     })
 }
@@ -117,13 +129,7 @@ pub unsafe extern "C" fn ferry_message_set_graph(
 ) -> ferry_status {
     change(m, err, |message| {
         // SAFETY: the header's rule for pointers.
-        let format = unsafe { optional_format(format) }?;
-        if g != 0 {
-            return reading(g, |graph| message.set_graph(graph, format));
-        }
-        Message::new().new_graph(format.unwrap_or("JMS:"))?;
-        message.clear_body()?;
-        message.clear(Field::Format)
+        set_graph(message, g, unsafe { optional_format(format) }?)
     })
 }
 

@@ -35,6 +35,7 @@ NOT_ERRORS = ("OK", "TOO_SMALL", "EMPTY")
 # Calls that never wait keep the interpreter lock, since giving it up costs more than they do.
 NEVER_WAITS = re.compile(
     r"ferry_(message|buffer|options|selector|python|is|dispose_later|close_start|watch|unwatch)"
+    r"|ferry_dispatcher_choose"
 )
 
 

@@ -16,7 +16,10 @@ from . import _errors
 from ._client import Client, connect, destroy_bus
 from ._consumer import Consumer
 from ._counters import ClientCounters, ConsumerCounters, ProducerCounters
+from ._dispatcher import Dispatcher
 from ._errors import *  # noqa: F403
+from ._graph import Graph, register_schema
+from ._mediation import Divert, Drop, Mediation, Reroute, Totals, Unavailable
 from ._logs import TRACE
 from ._message import Message, compare_system_ids
 from ._producer import Outcome, Producer, Receipt
@@ -45,7 +48,6 @@ from ._values import (
 )
 
 __all__ = [
-    "TRACE",
     "AmqpValue",
     "Byte",
     "Change",
@@ -55,11 +57,16 @@ __all__ = [
     "Consumer",
     "ConsumerCounters",
     "Destination",
+    "Dispatcher",
+    "Divert",
     "Double",
+    "Drop",
     "Float",
+    "Graph",
     "Int",
     "JavaObject",
     "Long",
+    "Mediation",
     "Message",
     "Outcome",
     "Producer",
@@ -67,19 +74,24 @@ __all__ = [
     "Properties",
     "Receipt",
     "Request",
+    "Reroute",
     "Selector",
     "Short",
+    "TRACE",
     "TemporaryQueue",
     "TemporaryTopic",
     "Timestamp",
+    "Totals",
     "Transaction",
     "UByte",
     "UInt",
     "ULong",
     "UShort",
+    "Unavailable",
     "compare_system_ids",
     "connect",
     "destroy_bus",
+    "register_schema",
 ]
 __all__ += _errors.__all__
 

@@ -517,7 +517,7 @@ ferry_dispatcher_choose = declare(
     c.c_uint64,
     c.POINTER(c.c_size_t),
     c.POINTER(ferry_error),
-    may_wait=True,
+    may_wait=False,
 )
 ferry_dispatcher_refuse = declare(
     "ferry_dispatcher_refuse",

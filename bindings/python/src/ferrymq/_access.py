@@ -21,12 +21,14 @@ def change(message: Handle, changes: bytes, side: bytes = b"") -> None:
     call(abi.ferry_message_apply, message, changes, len(changes), side, len(side))
 
 
-def ask(message: Handle, questions: bytes) -> tuple[Any, ...]:
+def ask(
+    message: Handle, questions: bytes, query: Callable[..., int] = abi.ferry_message_query
+) -> tuple[Any, ...]:
     """The answers to packed questions, and one more item."""
     request, size = b"m" + questions, ctypes.c_size_t()
     buffer: Any = _SmallBuffer()
     while not call(
-        abi.ferry_message_query,
+        query,
         *(message, request, len(request), buffer, len(buffer), size),
         allow=abi.FERRY_TOO_SMALL,
     ):

@@ -11,8 +11,9 @@ from . import _abi as abi
 from ._access import ask, change, contents, read
 from ._errors import InvalidArgumentError
 from ._fields import Fields, FieldValues
+from ._graph import BodyAsTree
 from ._library import declare
-from ._native import Disposable, Handle, c_text, call, create, result, utf8
+from ._native import Handle, c_text, call, create, result, utf8
 from ._packing import (
     as_bytes,
     field,
@@ -47,7 +48,7 @@ def _part(data: str | Bytes, offset: int, length: int | None) -> bytes:
     return whole[start:end]
 
 
-class Message(Fields, Disposable):
+class Message(Fields, BodyAsTree):
     """A body, properties and fields.
 
     A `str` body is text, `bytes` or any other buffer is bytes, a `dict` is a map, and a `list` is

@@ -72,6 +72,13 @@ abstract class CoreMessage implements FerryMessage, Serializable {
     return data();
   }
 
+  /** Takes other data with the same type of body. */
+  final void replace(MessageData other) {
+    data = other;
+    forgetBody();
+    isBodyReadOnly = false;
+  }
+
   private Packer change(char tag) throws JMSException {
     return writable(arePropertiesReadOnly).change(tag);
   }

@@ -40,6 +40,22 @@ final class Delivery {
     }
   }
 
+  /** Dead-letters the message, which came with this content, for a dispatcher. */
+  void refuse(MessageData body, String reason) throws JMSException {
+    byte[] text = Native.utf8(reason);
+    boolean isUnsettled = unsettledOn != null;
+    if (!Native.refuse(consumer, isUnsettled, body.key, image, body.content, body.start, body.length, text)) {
+      unsettledOn = null;
+    }
+  }
+
+  /** Sends a dispatcher's reply to the message, which came with this content. */
+  void reply(MessageData body, MessageData reply) throws JMSException {
+    if (!reply.replyTo(consumer, unsettledOn != null, image, body)) {
+      unsettledOn = null;
+    }
+  }
+
   /** JMS's acknowledge, which does nothing in a mode that acknowledges by itself. */
   void acknowledge() throws JMSException {
     int mode = session.mode;

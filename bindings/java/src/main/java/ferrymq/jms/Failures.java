@@ -54,7 +54,8 @@ final class Failures {
           "UNSUPPORTED_FORMAT",
           "SCHEMA_NOT_FOUND",
           "FORMAT_MISMATCH",
-          "UNPARSABLE");
+          "UNPARSABLE",
+          "UNKNOWN_OPERATION");
 
   /** A call that gives a value. */
   interface Call<T> {
@@ -72,7 +73,7 @@ final class Failures {
     String code = status < STATUSES.size() ? STATUSES.get(status) : "STATUS_" + status;
     return switch (code) {
       case "DISPOSED", "ILLEGAL_STATE" -> new IllegalStateException(cause, code);
-      case "CONVERSION", "MALFORMED" -> new MessageFormatException(cause, code);
+      case "CONVERSION", "MALFORMED", "UNSUPPORTED_FORMAT", "SCHEMA_NOT_FOUND", "FORMAT_MISMATCH", "UNPARSABLE" -> new MessageFormatException(cause, code);
       case "READ_ONLY" -> new MessageNotWriteableException(cause, code);
       case "UNAUTHORIZED" -> new JMSSecurityException(cause, code);
       case "NOT_FOUND" -> new InvalidDestinationException(cause, code);

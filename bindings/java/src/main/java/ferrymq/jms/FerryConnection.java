@@ -138,7 +138,7 @@ public final class FerryConnection implements QueueConnection, TopicConnection {
   }
 
   /** After any use, the client id is fixed. */
-  private Handle use() throws JMSException {
+  Handle use() throws JMSException {
     isUsed = true;
     client.check();
     return client;

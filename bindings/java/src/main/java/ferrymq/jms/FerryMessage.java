@@ -19,7 +19,7 @@ import java.util.Optional;
  * may share one that none of them changes; a JMS send and the position of a bytes or stream message
  * are changes.
  */
-public interface FerryMessage extends Message, MessageFields {
+public interface FerryMessage extends Message, MessageFields, MessageGraph {
   /**
    * Makes a message without a session. A string gives a {@code TextMessage}, bytes a {@code
    * BytesMessage}, a map a {@code MapMessage}, a list a {@code StreamMessage}, a serialized {@link

@@ -58,23 +58,28 @@ final class Handle {
             });
   }
 
-  /** Opens an object and waits for the broker's answer. */
-  static Handle open(String what, Handle parent, Map<String, ?> options, Opener opener)
+  /** Makes an object with these options. */
+  static Handle create(String what, Handle parent, Map<String, ?> options, Opener opener)
       throws JMSException {
     if (parent != null) {
       parent.check();
     }
     Handle settings = new Handle("options", null, Native.createOptions());
-    Handle opened;
     try {
       for (Map.Entry<String, ?> option : options.entrySet()) {
         Native.setOption(
             settings.value, Native.utf8(option.getKey()), Native.utf8(textOf(option.getValue())));
       }
-      opened = new Handle(what, parent, opener.open(settings.value));
+      return new Handle(what, parent, opener.open(settings.value));
     } finally {
       settings.abandon();
     }
+  }
+
+  /** Opens an object and waits for the broker's answer. */
+  static Handle open(String what, Handle parent, Map<String, ?> options, Opener opener)
+      throws JMSException {
+    Handle opened = create(what, parent, options, opener);
     try {
       opened.await(timeout -> Native.awaitAnswer(opened.value, timeout), "nothing was opened");
     } catch (JMSException failure) {

@@ -146,6 +146,10 @@ final class MessageData {
 
   void append(byte[] bytes, int offset, int count) {
     Objects.checkFromIndexSize(offset, count, bytes.length);
+    if (image != null && (content == null || isContentShared)) {
+      // The core must not go on believing that the body fits its format.
+      accepted = change('w').put('y').putInt(0).length;
+    }
     if (content == null) {
       setContent(Arrays.copyOfRange(bytes, offset, offset + count));
       return;
@@ -236,6 +240,47 @@ final class MessageData {
 
   MessageData reply() throws JMSException {
     return unpack(newKey(), Native.buildReply(key, image, log.bytes, accepted));
+  }
+
+  /** The content as it is now, apart from what becomes of this message. */
+  MessageData contentOnly() {
+    MessageData copy = new MessageData(newKey(), bodyType);
+    copy.content = content;
+    copy.start = start;
+    copy.length = length;
+    return copy;
+  }
+
+  /** About how many bytes it holds. */
+  long size() {
+    return (long) length + imageLength + accepted;
+  }
+
+  long graph(byte[] format) throws JMSException {
+    return Native.graphOf(key, image, log.bytes, accepted, content, start, length, format);
+  }
+
+  byte[] graphBytes() throws JMSException {
+    return Native.graphBytes(key, image, log.bytes, accepted, content, start, length);
+  }
+
+  MessageData withGraph(long graph, byte[] format) throws JMSException {
+    return unpack(newKey(), Native.withGraph(key, image, log.bytes, accepted, graph, format));
+  }
+
+  int chooseOperation(long dispatcher) throws JMSException {
+    return Native.chooseOperation(dispatcher, key, image, log.bytes, accepted);
+  }
+
+  /** Sends this as the reply to a request, and returns whether that has still to be settled. */
+  boolean replyTo(long consumer, boolean isUnsettled, byte[] requestImage, MessageData request)
+      throws JMSException {
+    return Native.reply(consumer, isUnsettled, request.key, requestImage, request.content, request.start, request.length,
+        key, image, log.bytes, accepted, content, start, length);
+  }
+
+  void conclude(long mediation, int outcome, byte[] text) throws JMSException {
+    Native.conclude(mediation, outcome, text, key, image, log.bytes, accepted, content, start, length);
   }
 
   long startRequest(long producer) throws JMSException {

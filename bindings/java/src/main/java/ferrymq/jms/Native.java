@@ -304,7 +304,32 @@ final class Native {
 
   static native void stopMediation(long mediation) throws JMSException;
 
-  /** The three totals, and whether it is transacted. */
+  static native void registerSchema(byte[] name, byte[] schema) throws JMSException;
+
+  /** With no data, the tree is empty. */
+  static native long createGraph(byte[] format, byte[] data) throws JMSException;
+
+  static native long convertGraph(long graph, byte[] format) throws JMSException;
+
+  static native byte[] queryGraph(long graph, byte[] request) throws JMSException;
+
+  static native void applyToGraph(long graph, byte[] changes) throws JMSException;
+
+  /** Gives 0 if the message has no tree. */
+  static native long graphOf(
+      long key, byte[] image, byte[] log, int logLength, byte[] content, int start, int length, byte[] format)
+      throws JMSException;
+
+  static native byte[] graphBytes(
+      long key, byte[] image, byte[] log, int logLength, byte[] content, int start, int length)
+      throws JMSException;
+
+  /** Gives the parcel of a copy of the message that has the tree as its body. */
+  static native byte[] withGraph(
+      long key, byte[] image, byte[] log, int logLength, long graph, byte[] format)
+      throws JMSException;
+
+  /** Whether it is transacted, and its three totals. */
   static native byte[] mediationState(long mediation) throws JMSException;
 
   /** Returns whether the message has still to be settled. */
