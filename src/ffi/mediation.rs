@@ -82,7 +82,15 @@ impl Object for Arc<Mediation> {
 
 /// The mediation apart from its handle, which must not be held while a handler runs.
 pub(crate) fn mediation(handle: ferry_mediation) -> Result<Arc<Mediation>> {
-    with_object(handle, |mediation: &Arc<Mediation>| Ok(mediation.clone()))
+    with_object(handle, |mediation: &Arc<Mediation>| {
+        match mediation.is_inherited() {
+            true => Err(error!(
+                Forked,
+                "the mediation was made before a fork and belongs to the parent"
+            )),
+            false => Ok(mediation.clone()),
+        }
+    })
 }
 
 pub(crate) fn create(

@@ -19,6 +19,7 @@ use crate::client::{ReceiveOptions, Verdict};
 use crate::config::Options;
 use crate::error::{ErrorKind, Result, error};
 use crate::message::{DeadLetterCause, Destination, Message};
+use crate::net::fork_epoch;
 use crate::{Client, Consumer};
 
 /// How soon a mediation that is waiting notices that it should stop.
@@ -63,6 +64,7 @@ pub struct Mediation {
     stopper: Stopper,
     totals: Mutex<Totals>,
     is_transacted: bool,
+    epoch: u32,
 }
 
 struct Work {
@@ -130,6 +132,7 @@ impl Mediation {
             }),
             stopper: Stopper::default(),
             totals: Mutex::default(),
+            epoch: fork_epoch(),
         })
     }
 
@@ -137,6 +140,11 @@ impl Mediation {
     /// once its send is confirmed, and a crash in between sends it twice.
     pub fn is_transacted(&self) -> bool {
         self.is_transacted
+    }
+
+    /// Whether it came through a fork, in which case its locks may be held for good.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.epoch != fork_epoch()
     }
 
     /// What stops it.
@@ -205,6 +213,9 @@ impl Mediation {
     /// Stops it, and finishes the messages in hand within `limit` or else the source's
     /// `close_timeout`. Those that it cannot finish go back, at the cost of no delivery.
     pub fn close(&self, limit: Option<Duration>) -> Result<()> {
+        if self.is_inherited() {
+            return Ok(());
+        }
         self.stopper.stop();
         let mut work = self.work.lock();
         let closed = work.close(limit);

@@ -1,5 +1,8 @@
+import asyncio
 import contextlib
+import os
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -9,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import ferrymq
+import ferrymq.aio
 from ferrymq import Dispatcher, Mediation, Message
 
 BODIES = {
@@ -110,6 +114,48 @@ def test_a_loop_replies_retries_and_dead_letters(client, producer, consumer):
     assert re.search('"deleted".*count, flaky, handleText', letter.dead_letter_reason)
     consumer.close()
     assert client.browse(consumer.destination).receive() is None
+
+
+def test_an_async_loop_replies_and_dead_letters(url, client):
+    async def shout(body):
+        await asyncio.sleep(0)
+        return body.upper()
+
+    async def main():
+        async with await ferrymq.aio.connect(url) as service:
+            dispatcher, stop = Dispatcher({"handleText": shout}), asyncio.Event()
+            consumer, producer = await service.consumer("q"), await service.producer("q")
+            with pytest.raises(ferrymq.InvalidArgumentError, match="run_async"):
+                dispatcher.run(consumer)
+            loop = asyncio.create_task(dispatcher.run_async(consumer, stop=stop))
+            await producer.send(b"odd")
+            reply = await producer.request(Message("abc"), timeout=30)
+            stop.set()
+            await loop
+            return reply.body
+
+    assert asyncio.run(main()) == "ABC"
+    assert "handleBytes" in take(client, "DLQ").dead_letter_reason
+
+
+def test_a_forked_child_leaves_a_running_mediation_alone(client):
+    mediation = Mediation(client, "in", to="out")
+    with running(mediation.run):
+        client.producer("in").send("before")
+        assert take(client, "out").body == "before"
+        if (child := os.fork()) == 0:
+            status = 1
+            try:
+                signal.alarm(30)
+                with pytest.raises(ferrymq.ForkedError):
+                    mediation.stop()
+                mediation.close()
+                status = 0
+            finally:
+                os._exit(status)
+        assert os.waitpid(child, 0)[1] == 0
+        client.producer("in").send("after")
+        assert take(client, "out").body == "after"
 
 
 def test_a_path_of_three_hops_and_its_reply(client):

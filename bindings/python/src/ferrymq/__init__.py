@@ -19,8 +19,8 @@ from ._counters import ClientCounters, ConsumerCounters, ProducerCounters
 from ._dispatcher import Dispatcher
 from ._errors import *  # noqa: F403
 from ._graph import Graph, register_schema
-from ._mediation import Divert, Drop, Mediation, Reroute, Totals, Unavailable
 from ._logs import TRACE
+from ._mediation import Divert, Drop, Mediation, Reroute, Totals, Unavailable
 from ._message import Message, compare_system_ids
 from ._producer import Outcome, Producer, Receipt
 from ._properties import Properties
@@ -48,6 +48,7 @@ from ._values import (
 )
 
 __all__ = [
+    "TRACE",
     "AmqpValue",
     "Byte",
     "Change",
@@ -77,7 +78,6 @@ __all__ = [
     "Reroute",
     "Selector",
     "Short",
-    "TRACE",
     "TemporaryQueue",
     "TemporaryTopic",
     "Timestamp",

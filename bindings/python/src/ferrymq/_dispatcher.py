@@ -6,13 +6,18 @@ import ctypes
 import inspect
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _abi as abi
 from ._consumer import Consumer
 from ._errors import ConversionError, InvalidArgumentError, MalformedError, UnknownOperationError
 from ._message import Message
 from ._native import Disposable, c_text, call, create, expect, result
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from . import aio
 
 Operation = TypeVar("Operation", bound=Callable[..., object])
 
@@ -84,15 +89,25 @@ class Dispatcher(Disposable):
             expect(message, Message)
         return self._call(self._choose(message), message)
 
-    def _serve(self, message: Message) -> object:
+    def _accept(self, message: Message) -> int | None:
+        """The number of its operation; None if it is to be refused."""
         try:
-            number = self._choose(message)
+            return self._choose(message)
         except (UnknownOperationError, ConversionError, MalformedError):
-            call(abi.ferry_dispatcher_refuse, self._handle, message._handle)
             return None
-        reply = self._call(number, message)
-        # The loop refuses a coroutine.
-        return reply if inspect.iscoroutine(reply) else _send_reply(message, reply)
+
+    def _refuse(self, message: Message) -> None:
+        call(abi.ferry_dispatcher_refuse, self._handle, message._handle)
+
+    def _serve(self, message: Message) -> object:
+        if (number := self._accept(message)) is None:
+            self._refuse(message)
+        elif inspect.iscoroutine(reply := self._call(number, message)):
+            # The loop refuses it.
+            return reply
+        elif _is_wanted(reply, message):
+            _send(reply, message)
+        return None
 
     def run(
         self, consumer: Consumer, *, concurrency: int = 1, stop: threading.Event | None = None
@@ -101,11 +116,34 @@ class Dispatcher(Disposable):
 
         A message that has no handler is dead-lettered, with that reason.
         """
+        if not isinstance(consumer, Consumer):
+            raise InvalidArgumentError("run takes a ferrymq.Consumer; for asyncio, await run_async")
         consumer.run(self._serve, concurrency=concurrency, stop=stop)
 
+    async def run_async(
+        self, consumer: aio.Consumer, *, concurrency: int = 1, stop: asyncio.Event | None = None
+    ) -> None:
+        """As `run`, for a consumer of `ferrymq.aio`. Handlers may be async."""
+        # Programs without asyncio are spared its import.
+        from asyncio import to_thread
 
-def _send_reply(request: Message, reply: object) -> None:
-    # What a handler returns is of no concern if nobody asks for it, and need not be a body.
-    if reply is not None and request.is_set("reply_to"):
-        message = reply if isinstance(reply, Message) else Message(reply)
-        call(abi.ferry_dispatcher_reply, request._handle, message._handle)
+        async def serve(message: Message) -> None:
+            if (number := self._accept(message)) is None:
+                await to_thread(self._refuse, message)
+                return
+            reply = self._call(number, message)
+            reply = await reply if inspect.isawaitable(reply) else reply
+            if _is_wanted(reply, message):
+                await to_thread(_send, reply, message)
+
+        await consumer.run(serve, concurrency=concurrency, stop=stop)
+
+
+def _is_wanted(reply: object, request: Message) -> bool:
+    # What a handler returns need not even be a body if nobody asks for it.
+    return reply is not None and request.is_set("reply_to")
+
+
+def _send(reply: object, request: Message) -> None:
+    message = reply if isinstance(reply, Message) else Message(reply)
+    call(abi.ferry_dispatcher_reply, request._handle, message._handle)

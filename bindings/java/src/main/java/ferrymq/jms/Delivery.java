@@ -44,7 +44,8 @@ final class Delivery {
   void refuse(MessageData body, String reason) throws JMSException {
     byte[] text = Native.utf8(reason);
     boolean isUnsettled = unsettledOn != null;
-    if (!Native.refuse(consumer, isUnsettled, body.key, image, body.content, body.start, body.length, text)) {
+    if (!Native.refuse(
+        consumer, isUnsettled, body.key, image, body.content, body.start, body.length, text)) {
       unsettledOn = null;
     }
   }

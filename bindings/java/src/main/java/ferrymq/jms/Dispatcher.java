@@ -15,8 +15,8 @@ import java.util.concurrent.CopyOnWriteArrayList;
 /**
  * A listener that gives each message to the handler of its operation, and never to another. The
  * operation is the message's {@code JMSType}, or if that is not set, {@code handleBase}, {@code
- * handleText}, {@code handleBytes}, {@code handleMap}, {@code handleStream} or {@code handleObject}.
- * Threads may share it.
+ * handleText}, {@code handleBytes}, {@code handleMap}, {@code handleStream} or {@code
+ * handleObject}. Threads may share it.
  */
 public final class Dispatcher implements MessageListener {
   /** The handler of one operation. */
@@ -59,8 +59,8 @@ public final class Dispatcher implements MessageListener {
 
   /**
    * Adds an operation that takes one type of body, and refuses the others. That is {@code Void} for
-   * none, {@code String}, {@code byte[]}, {@code Map} or {@code List}. Any other class is that of an
-   * {@code ObjectMessage}'s object.
+   * none, {@code String}, {@code byte[]}, {@code Map} or {@code List}. Any other class is that of
+   * an {@code ObjectMessage}'s object.
    */
   @SuppressWarnings("EnumOrdinal") // BodyType is generated in the order of the core's numbers.
   public <T> Dispatcher on(String name, Class<T> bodyType, Operation<? super T> handler) {

@@ -73,7 +73,13 @@ final class Failures {
     String code = status < STATUSES.size() ? STATUSES.get(status) : "STATUS_" + status;
     return switch (code) {
       case "DISPOSED", "ILLEGAL_STATE" -> new IllegalStateException(cause, code);
-      case "CONVERSION", "MALFORMED", "UNSUPPORTED_FORMAT", "SCHEMA_NOT_FOUND", "FORMAT_MISMATCH", "UNPARSABLE" -> new MessageFormatException(cause, code);
+      case "CONVERSION",
+          "MALFORMED",
+          "UNSUPPORTED_FORMAT",
+          "SCHEMA_NOT_FOUND",
+          "FORMAT_MISMATCH",
+          "UNPARSABLE" ->
+          new MessageFormatException(cause, code);
       case "READ_ONLY" -> new MessageNotWriteableException(cause, code);
       case "UNAUTHORIZED" -> new JMSSecurityException(cause, code);
       case "NOT_FOUND" -> new InvalidDestinationException(cause, code);

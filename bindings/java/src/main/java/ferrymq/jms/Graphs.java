@@ -11,8 +11,7 @@ final class Graphs {
 
   static Graph read(MessageGraph message, byte[] format) throws JMSException {
     MessageData data = ((CoreMessage) message).whole();
-    long graph =
-data.graph(format);
+    long graph = data.graph(format);
     return graph == 0 ? null : new Graph(graph, data.size());
   }
 

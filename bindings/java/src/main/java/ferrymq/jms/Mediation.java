@@ -95,8 +95,8 @@ public final class Mediation implements AutoCloseable {
 
   /**
    * Opens a mediation of what {@code source} receives once it is started. {@code target} sends each
-   * message where its steps say, or else along its forward path, or else to {@code to}, which may be
-   * null. The options are a consumer's, among them {@code allow} and {@code batch}.
+   * message where its steps say, or else along its forward path, or else to {@code to}, which may
+   * be null. The options are a consumer's, among them {@code allow} and {@code batch}.
    */
   public Mediation(
       FerryConnection source,
@@ -141,8 +141,8 @@ public final class Mediation implements AutoCloseable {
 
   /**
    * Gives each message to the steps in turn, on this thread, until the mediation is stopped or
-   * closed. It waits out a lost connection or a full destination. An interrupt stops it too, and the
-   * thread keeps its interrupt status.
+   * closed. It waits out a lost connection or a full destination. An interrupt stops it too, and
+   * the thread keeps its interrupt status.
    */
   public void run(Step... steps) throws JMSException {
     List<Step> all = List.of(steps);

@@ -275,12 +275,26 @@ final class MessageData {
   /** Sends this as the reply to a request, and returns whether that has still to be settled. */
   boolean replyTo(long consumer, boolean isUnsettled, byte[] requestImage, MessageData request)
       throws JMSException {
-    return Native.reply(consumer, isUnsettled, request.key, requestImage, request.content, request.start, request.length,
-        key, image, log.bytes, accepted, content, start, length);
+    return Native.reply(
+        consumer,
+        isUnsettled,
+        request.key,
+        requestImage,
+        request.content,
+        request.start,
+        request.length,
+        key,
+        image,
+        log.bytes,
+        accepted,
+        content,
+        start,
+        length);
   }
 
   void conclude(long mediation, int outcome, byte[] text) throws JMSException {
-    Native.conclude(mediation, outcome, text, key, image, log.bytes, accepted, content, start, length);
+    Native.conclude(
+        mediation, outcome, text, key, image, log.bytes, accepted, content, start, length);
   }
 
   long startRequest(long producer) throws JMSException {

@@ -317,7 +317,14 @@ final class Native {
 
   /** Gives 0 if the message has no tree. */
   static native long graphOf(
-      long key, byte[] image, byte[] log, int logLength, byte[] content, int start, int length, byte[] format)
+      long key,
+      byte[] image,
+      byte[] log,
+      int logLength,
+      byte[] content,
+      int start,
+      int length,
+      byte[] format)
       throws JMSException;
 
   static native byte[] graphBytes(

@@ -37,7 +37,8 @@ class GraphTest extends OnBus {
     return message;
   }
 
-  private void change(String format, Object body, String path, Object before, Object after, String serialized)
+  private void change(
+      String format, Object body, String path, Object before, Object after, String serialized)
       throws JMSException {
     FerryMessage received = roundTrip(formatted(format, body), FerryMessage.class);
     try (Graph graph = received.getGraph()) {

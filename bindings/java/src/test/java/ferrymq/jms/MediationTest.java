@@ -85,10 +85,14 @@ class MediationTest extends OnBus {
       for (String type : new String[] {null, "created"}) {
         message.setJMSType(type);
         Object[] expected = {type == null ? name : type, bodies[i]};
-        assertArrayEquals(expected, (Object[]) dispatcher.dispatch(roundTrip(message, Message.class)));
+        assertArrayEquals(
+            expected, (Object[]) dispatcher.dispatch(roundTrip(message, Message.class)));
       }
       message.setJMSType("deleted");
-      assertFails("UNKNOWN_OPERATION", "\"deleted\"; the operations are: created", () -> dispatcher.dispatch(message));
+      assertFails(
+          "UNKNOWN_OPERATION",
+          "\"deleted\"; the operations are: created",
+          () -> dispatcher.dispatch(message));
     }
     assertFails("CONVERSION", "body type map", () -> dispatcher.dispatch(typed("handleMap", "a")));
   }

@@ -187,7 +187,9 @@ class ProcessTest {
   void theGuidesExamplesRun() throws Exception {
     Matcher blocks =
         Pattern.compile("```java\n([^`]*// Prints: ([^\n]*)\n[^`]*|[^`]*)```")
-            .matcher(Files.readString(Path.of("docs/java.md")) + Files.readString(Path.of("docs/mediation.md")));
+            .matcher(
+                Files.readString(Path.of("docs/java.md"))
+                    + Files.readString(Path.of("docs/mediation.md")));
     int count = 0;
     while (blocks.find()) {
       String source =
