@@ -107,6 +107,7 @@ pub(super) fn write(value: &Value) -> Vec<u8> {
 }
 
 fn put(value: &Value, out: &mut Vec<u8>) {
+    const IN_MEMORY: &str = "writing to memory cannot fail";
     match value {
         Value::List(items) => put_all(*b"[]", items, out, put),
         Value::Map(entries) => put_all(*b"{}", entries, out, |(name, value), out| {
@@ -114,12 +115,11 @@ fn put(value: &Value, out: &mut Vec<u8>) {
             out.push(b':');
             put(value, out);
         }),
-        _ => match (value.as_digits(), value) {
-            (Some(digits), _) => serde_json::Result::Ok(out.extend_from_slice(digits.as_bytes())),
-            (_, Value::String(text)) => serde_json::to_writer(out, text),
-            _ => serde_json::to_writer(out, &to_serde(value)),
-        }
-        .expect("writing to memory cannot fail"),
+        Value::String(text) => serde_json::to_writer(out, text).expect(IN_MEMORY),
+        _ => match value.as_digits() {
+            Some(digits) => out.extend_from_slice(digits.as_bytes()),
+            None => serde_json::to_writer(out, &to_serde(value)).expect(IN_MEMORY),
+        },
     }
 }
 

@@ -61,8 +61,10 @@ fn compile(name: &str, schema: &[u8]) -> Result<Schema> {
     let url = format!("{BASE}{}", utf8_percent_encode(name, NON_ALPHANUMERIC));
     let (mut compiler, mut compiled) = (Compiler::new(), Schemas::new());
     compiler.use_loader(Box::new(Registered(REGISTRY.read().clone())));
-    let root = (compiler.add_resource(&url, source.clone()))
-        .and_then(|()| compiler.compile(&url, &mut compiled));
+    let root = match compiler.add_resource(&url, source.clone()) {
+        Ok(()) => compiler.compile(&url, &mut compiled),
+        Err(cause) => Err(cause),
+    };
     match root {
         Ok(root) => Ok(Schema {
             source,
