@@ -477,6 +477,26 @@ fn a_link_that_is_forced_off_is_attached_again_and_resends() {
 }
 
 #[test]
+fn a_resend_that_is_refused_is_in_doubt() {
+    let options = "reconnect=true,reconnect_delay=1ms";
+    let (client, _) = connect(options, Open::default(), |peer| {
+        let link = peer.accept(9);
+        peer.take(None);
+        let forced = Condition::new(condition::DETACH_FORCED, "idle");
+        peer.connection.detach(link, true, Some(forced));
+        peer.accept(9);
+        for _ in 0..2 {
+            let full = Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, "no room");
+            peer.take(Some(Outcome::Rejected(Some(Box::new(full)))));
+        }
+        peer.finish();
+    });
+    let producer = client.unwrap().producer("q", &Options::new()).unwrap();
+    assert_fails(producer.send(&numbered(1)), ErrorKind::InDoubt, "no room");
+    assert_fails(producer.send(&numbered(2)), ErrorKind::Full, "no room");
+}
+
+#[test]
 fn the_token_provider_is_asked_before_each_attempt_and_its_failure_is_final() {
     static ASKED: AtomicUsize = AtomicUsize::new(0);
     let serve = Serve::memory();

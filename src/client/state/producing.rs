@@ -253,16 +253,20 @@ impl State {
             {
                 self.complete(index, sequence, Ok(()))
             }
-            outcome => self.complete(index, sequence, Err(&refusal(outcome.as_ref()))),
+            outcome => {
+                let mut cause = refusal(outcome.as_ref());
+                // The copy that an earlier attachment carried may be stored, or still on its way.
+                if sequence < self.producers[index].first_never_sent {
+                    cause = in_doubt(&cause.context("its resend failed"));
+                }
+                self.complete(index, sequence, Err(&cause))
+            }
         }
     }
 
     /// Fails every send in the window: as in doubt if the broker has been given it.
     pub(super) fn fail_sends(&mut self, index: usize, if_sent: &Error, if_unsent: &Error) {
-        let in_doubt = error!(
-            InDoubt,
-            "the message may or may not have been stored: {if_sent}"
-        );
+        let in_doubt = in_doubt(if_sent);
         let not_sent = if_unsent.clone().context("the message was not sent");
         let producer = &self.producers[index];
         for sequence in producer.first..producer.next_sequence() {
@@ -440,6 +444,14 @@ impl State {
         }
         Some(now + PATROL_INTERVAL)
     }
+}
+
+#[cold]
+fn in_doubt(cause: &Error) -> Error {
+    error!(
+        InDoubt,
+        "the message may or may not have been stored: {cause}"
+    )
 }
 
 #[cold]
