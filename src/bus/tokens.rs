@@ -2,6 +2,9 @@
 //!
 //! Each client's tokens are kept as exact runs of counters. Past a limit the oldest are forgotten,
 //! which can let a duplicate in but never turns a new message away.
+//!
+//! Refused sends are remembered too. If the refusal is lost, the resend must not be taken after its
+//! producer's later messages.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
@@ -35,6 +38,13 @@ impl Token {
             client: tag.get_u64(),
             counter: tag.get_u64(),
         })
+    }
+
+    /// What stands for its refusal, in the same sets and the same log.
+    #[inline]
+    fn refusal(self) -> Self {
+        let client = !self.client;
+        Self { client, ..self }
     }
 }
 
@@ -140,6 +150,9 @@ pub struct Tokens {
     stored: TokenSet,
     writing: Pending,
     waiting: Pending,
+    /// They are logged with the next messages, which could otherwise be overtaken after a restart.
+    unlogged_refusals: TokenSet,
+    writing_refusals: TokenSet,
     logged_runs: usize,
     /// What `logged_runs` will be if the batch is stored.
     logging_runs: usize,
@@ -166,6 +179,17 @@ impl Tokens {
             .any(|set| set.persistent.contains(token) || set.transient.contains(token))
     }
 
+    #[inline]
+    pub fn is_refused(&self, token: Token) -> bool {
+        self.is_taken(token.refusal())
+    }
+
+    #[cold]
+    pub fn refuse(&mut self, token: Token) {
+        self.transient.insert(token.refusal());
+        self.unlogged_refusals.insert(token.refusal());
+    }
+
     /// Notes a message that is queued without waiting for the store.
     #[inline]
     pub fn take(&mut self, token: Token) {
@@ -185,7 +209,10 @@ impl Tokens {
     pub fn write_changes(&mut self, batch: &mut Batch) {
         self.writing = std::mem::take(&mut self.waiting);
         self.logging_runs = self.logged_runs;
-        if self.writing.persistent.runs == 0 {
+        if batch.adds_messages {
+            self.writing_refusals = std::mem::take(&mut self.unlogged_refusals);
+        }
+        if self.writing.persistent.runs + self.writing_refusals.runs == 0 {
             return;
         }
         let mut out = Vec::new();
@@ -202,6 +229,7 @@ impl Tokens {
             write(&self.stored);
         }
         write(&self.writing.persistent);
+        write(&self.writing_refusals);
         self.logging_runs += out.len() / RUN_BYTES;
         batch.append(LOG, vec![out.into()]);
     }
@@ -209,12 +237,19 @@ impl Tokens {
     /// A refusal also fails the sends that were waiting for the batch after it.
     pub fn written(&mut self, stored: bool) {
         let written = std::mem::take(&mut self.writing);
+        let refusals = std::mem::take(&mut self.writing_refusals);
         if stored {
             self.stored.absorb(&written.persistent);
+            self.stored.absorb(&refusals);
             self.transient.absorb(&written.transient);
             self.logged_runs = self.logging_runs;
         } else {
-            self.waiting = Pending::default();
+            self.unlogged_refusals.absorb(&refusals);
+            for failed in [written, std::mem::take(&mut self.waiting)] {
+                for (client, run) in failed.persistent.runs().chain(failed.transient.runs()) {
+                    run.for_each(|counter| self.refuse(Token { client, counter }));
+                }
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::attach::invalid;
 use super::envelope::Arrival;
-use super::link::{Kind, Pace};
+use super::link::{Kind, Pace, Producer};
 use super::subscription::temporary_root;
 use super::transaction::Route;
 use super::{Broker, PeerId};
@@ -38,6 +38,18 @@ impl Confirm {
 fn is_for_topic(sections: &Sections) -> bool {
     (sections.destination_kind()).is_some_and(DestinationKind::is_topic)
         || sections.to().and_then(temporary_root).is_some()
+}
+
+#[inline]
+fn token_of(producer: &Producer, delivery: &Delivery) -> Option<Token> {
+    let has_token = producer.has_tokens && delivery.transaction.is_none();
+    Token::from_tag(delivery.tag.as_bytes()).filter(|_| has_token)
+}
+
+#[cold]
+fn refused_before() -> Condition {
+    let cause = "the bus has refused this send before, when it was full or could not take it";
+    Condition::new(condition::PRECONDITION_FAILED, cause)
 }
 
 pub(super) const ACCEPTED: DeliveryState = DeliveryState {
@@ -85,6 +97,10 @@ impl Broker {
         if let Some(id) = &delivery.transaction {
             self.spoil_transaction(peer, id, &cause);
         }
+        let producer = self.links[delivery.key].producer();
+        if let Some(token) = producer.and_then(|producer| token_of(producer, delivery)) {
+            self.tokens.refuse(token);
+        }
         let direct = Sections::parse(delivery.payload())
             .is_ok_and(|sections| sections.reliability() == Reliability::BestEffort);
         if !delivery.settled {
@@ -115,11 +131,11 @@ impl Broker {
         let arrival = Arrival::new(sections, on_topic, self.now);
         producer.weigh(arrival.entry.weight());
         let behind_earlier_send = self.durability.is_pending(producer.awaited_batch);
-        let has_token = producer.has_tokens && delivery.transaction.is_none();
-        let token = Token::from_tag(delivery.tag.as_bytes()).filter(|_| has_token);
+        let token = token_of(producer, delivery);
         match token {
             Some(token) if self.tokens.is_taken(token) => return Ok(Confirm::Now),
             Some(token) if self.tokens.is_pending(token) => return Ok(Confirm::WhenStored),
+            Some(token) if self.tokens.is_refused(token) => return Err(refused_before()),
             _ => {}
         }
         if let Some(user) = &self.peers[peer].user

@@ -308,8 +308,30 @@ fn a_resend_shares_the_fate_of_a_send_that_is_being_stored() {
             condition::STORAGE_ERROR
         );
         disk(rig).full = false;
-        assert_eq!(send_token(rig, producer, 1, 1), Some(Outcome::Accepted));
-        assert_eq!(numbers(&rig.empty("q")), [1]);
+        assert_eq!(send_token(rig, producer, 1, 2), Some(Outcome::Accepted));
+        assert_eq!(numbers(&rig.empty("q")), [2]);
+    });
+}
+
+#[test]
+fn a_refused_send_stays_refused_so_that_it_cannot_follow_later_ones() {
+    on_disk("", |rig| {
+        let producer = with_tokens(rig);
+        disk(rig).full = true;
+        send_token(rig, producer, 1, 1);
+        disk(rig).full = false;
+        let tag = [1_u64.to_be_bytes(), 2_u64.to_be_bytes()].concat();
+        rig.post(producer, b"malformed", &tag, None);
+        assert_eq!(send_token(rig, producer, 1, 3), Some(Outcome::Accepted));
+        for _ in 0..2 {
+            let producer = with_tokens(rig);
+            for counter in [1, 2] {
+                let outcome = send_token(rig, producer, 1, counter);
+                assert_eq!(rejection(&outcome).0, condition::PRECONDITION_FAILED);
+            }
+            rig.crash();
+        }
+        assert_eq!(numbers(&rig.empty("q")), [3]);
     });
 }
 
