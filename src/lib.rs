@@ -37,6 +37,8 @@ pub mod mediation;
 pub mod message;
 mod net;
 mod selector;
+#[cfg(test)]
+mod simulation;
 mod statistics;
 mod topic;
 

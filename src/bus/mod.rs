@@ -13,6 +13,8 @@ mod port;
 mod private;
 mod registry;
 mod server;
+#[cfg(any(test, fuzzing))]
+mod simulated_disk;
 mod store;
 mod tokens;
 mod users;
@@ -27,3 +29,12 @@ pub use users::Users;
 /// Milliseconds since 1970.
 type Millis = u64;
 const NEVER: Millis = Millis::MAX;
+
+/// What the simulation and the fuzz targets need in order to host a broker.
+#[cfg(any(test, fuzzing))]
+pub(crate) mod parts {
+    pub use super::batch::{Batch, Logs};
+    pub use super::broker::{Broker, PeerId};
+    pub use super::config::Config;
+    pub use super::simulated_disk::Disk;
+}

@@ -35,3 +35,9 @@ pub(crate) use state::{
     will_be_redelivered,
 };
 pub use state::{ConnectionEvent, Receipt, SendOutcome};
+
+/// What the simulation and the fuzz targets need in order to drive a client.
+#[cfg(any(test, fuzzing))]
+pub(crate) mod parts {
+    pub use super::state::{Child, ReceiveOptions, Report, SendOptions, State, Verdict, Want};
+}

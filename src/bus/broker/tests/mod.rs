@@ -3,7 +3,6 @@
 mod access;
 mod delivery;
 mod direct;
-mod disk;
 mod durability;
 mod faults;
 mod limits;

@@ -2,7 +2,6 @@
 
 use bytes::Bytes;
 
-pub use super::disk::Disk;
 pub use super::samples::*;
 pub use crate::amqp::{
     Attach, Condition, DeliveryState, Outcome, Role, Source, Target, TargetOrCoordinator, Value,
@@ -16,6 +15,7 @@ use crate::bus::Millis;
 use crate::bus::batch::{Batch, Logs};
 use crate::bus::broker::{Broker, PeerId};
 use crate::bus::config::Config;
+pub use crate::bus::simulated_disk::Disk;
 pub use crate::message::{Message, Reliability};
 
 pub const START: Millis = 1_700_000_000_123;
