@@ -1,5 +1,7 @@
 //! A send's token as the property by which Artemis knows a resend. Applications never see it.
 
+use std::ops::Range;
+
 use super::stamp::generated_id;
 use super::table::entries;
 use crate::amqp::code::{APPLICATION_PROPERTIES, MAP8};
@@ -14,41 +16,59 @@ const ENTRY_SIZE: usize = START.len() + 35;
 /// Adds the token to the head that `out` holds from `start`, in place of an earlier hop's. An
 /// application's own value stays.
 pub(crate) fn add_duplicate_token(out: &mut Vec<u8>, start: usize, token: &[u8; 16]) -> Result<()> {
-    let mut reader = Reader::new(&out[start..]);
-    let mut kept = (Vec::with_capacity(256), 1);
-    let mut place = start..start;
-    while !reader.is_empty() {
-        let mut section = reader;
-        let descriptor = section.descriptor()?;
-        if descriptor > APPLICATION_PROPERTIES {
-            break;
-        }
-        let mut value = Reader::new(section.skip()?);
-        reader = section;
-        place = place.end..out.len() - reader.rest().len();
-        if descriptor != APPLICATION_PROPERTIES {
-            place.start = place.end;
-        } else if let Token::Map(_) = value.token()? {
-            for entry in entries(value.rest()) {
-                let entry = entry?;
-                if entry.name != Some(NAME.as_bytes()) {
-                    kept.0.extend_from_slice(entry.whole);
-                    kept.1 += 1;
-                } else if !entry.whole.starts_with(START) {
-                    return Ok(());
-                }
+    let (section, mut unread) = find_properties(out, start)?;
+    // The new section is built past the end, and then takes the old one's place.
+    let end = out.len();
+    let mut may_add = Ok(true);
+    out.put_descriptor(APPLICATION_PROPERTIES);
+    out.put_compound(MAP8, |out| {
+        let mut count = 1;
+        while may_add == Ok(true)
+            && let Some(entry) = { entries(&out[unread.clone()]).next() }
+        {
+            let Ok(entry) = entry.map_err(|cause| may_add = Err(cause)) else {
+                break;
+            };
+            let whole = unread.start..unread.start + entry.whole.len();
+            unread.start = whole.end;
+            if entry.name == Some(NAME.as_bytes()) {
+                may_add = Ok(entry.whole.starts_with(START));
+            } else {
+                out.extend_from_within(whole);
+                count += 1;
             }
         }
+        out.extend_from_slice(START);
+        out.extend_from_slice(&generated_id(token));
+        count * 2
+    });
+    if may_add == Ok(true) {
+        out.extend_from_within(section.end..end);
+        out.drain(section.start..end);
+    } else {
+        out.truncate(end);
     }
-    let (entries, count) = kept;
-    let after = out.split_off(place.end);
-    out.truncate(place.start);
-    out.put_descriptor(APPLICATION_PROPERTIES);
-    out.put_compound_header(MAP8, count * 2, entries.len() + ENTRY_SIZE);
-    for part in [&entries, START, &generated_id(token), &after] {
-        out.extend_from_slice(part);
+    may_add.map(drop)
+}
+
+/// Where the section of properties is or belongs, and where its entries are.
+fn find_properties(bytes: &[u8], start: usize) -> Result<(Range<usize>, Range<usize>)> {
+    let mut reader = Reader::new(&bytes[start..]);
+    let position = |reader: &Reader| bytes.len() - reader.rest().len();
+    loop {
+        let here = position(&reader);
+        let descriptor = (!reader.is_empty()).then(|| reader.descriptor());
+        match descriptor.transpose()? {
+            Some(..APPLICATION_PROPERTIES) => _ = reader.skip()?,
+            Some(APPLICATION_PROPERTIES) => {
+                let mut value = Reader::new(reader.skip()?);
+                let is_map = matches!(value.token()?, Token::Map(_));
+                let (end, size) = (position(&reader), value.rest().len());
+                return Ok((here..end, if is_map { end - size..end } else { 0..0 }));
+            }
+            _ => return Ok((here..here, 0..0)),
+        }
     }
-    Ok(())
 }
 
 /// Encoded properties and their count, without the token if that is the last of them.
@@ -92,6 +112,16 @@ mod tests {
             assert_eq!(with_token(&with_token(&plain, 1), 2), marked);
             assert_eq!(Message::decode(&marked).unwrap().encode().unwrap(), plain);
         }
+    }
+
+    #[test]
+    fn adding_the_token_allocates_nothing() {
+        let mut message = Message::new();
+        message.set_property("qty", 3).unwrap();
+        let mut out = message.encode().unwrap().to_vec();
+        out.reserve(1000);
+        let add = || add_duplicate_token(&mut out, 0, &[1; 16]).unwrap();
+        assert_eq!(allocation_counter::measure(add).count_total, 0);
     }
 
     #[test]
