@@ -12,6 +12,7 @@ mod ledger;
 mod outbox;
 mod outcome;
 mod payload;
+mod pool;
 mod reader;
 mod sasl;
 mod terminus;
@@ -28,6 +29,7 @@ pub use ledger::Ledger;
 pub use outbox::{ByteQueue, FrameBatch, Outbox};
 pub use outcome::{Control, DeliveryState, Outcome};
 pub use payload::{OwnedPayload, Payload};
+pub use pool::Pool;
 pub use reader::{MAX_DEPTH, Reader, Token, utf8};
 pub use sasl::{
     Accounts, Authenticator, Credentials, Login, Mechanism, PasswordCheck, PasswordHash,

@@ -225,7 +225,7 @@ impl Client {
     /// Holds back messages from every receive, or lets them through again.
     pub fn set_stopped(&self, is_stopped: bool) -> Result<()> {
         self.owner.driver.change(|state| {
-            state.is_stopped = is_stopped;
+            state.set_stopped(is_stopped);
             state.check()
         })
     }

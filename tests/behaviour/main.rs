@@ -19,3 +19,4 @@ mod requests;
 mod sending;
 mod topics;
 mod transactions;
+mod waiting;

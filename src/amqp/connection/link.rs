@@ -23,6 +23,8 @@ pub(super) struct Link {
     pub credit: u32,
     drain: bool,
     pub partial: Option<Box<Partial>>,
+    /// The size of the last message that came in several frames. The next is expected to match.
+    pub last_gathered: usize,
 }
 
 impl Link {

@@ -23,8 +23,8 @@ use link::Link;
 use session::Session;
 
 use super::{
-    ByteQueue, Close, Condition, MAX_FRAME_SIZE, Open, Outbox, Payload, Performative, condition,
-    trace,
+    ByteQueue, Close, Condition, MAX_FRAME_SIZE, Open, Outbox, Payload, Performative, Pool,
+    condition, trace,
 };
 use crate::error::{Error, Result, error};
 
@@ -36,6 +36,8 @@ const MIN_MAX_FRAME_SIZE: u32 = 512;
 /// One AMQP connection, with its sessions and links.
 #[derive(Debug)]
 pub struct Connection {
+    /// Where large incoming messages get their memory.
+    pub pool: Pool,
     out: Output,
     open_received: bool,
     close_received: bool,
@@ -98,6 +100,7 @@ impl Connection {
     /// A connection that has sent and received nothing, and takes messages up to the given size.
     pub fn new(outbox: Outbox, max_message_size: usize) -> Self {
         Self {
+            pool: Pool::default(),
             out: Output {
                 outbox,
                 label: String::new(),
@@ -130,6 +133,7 @@ impl Connection {
     pub fn restart(&mut self) {
         *self = Self {
             last_serial: self.last_serial,
+            pool: std::mem::take(&mut self.pool),
             ..Self::new(Outbox::Encoded(ByteQueue::default()), self.max_message_size)
                 .labelled(std::mem::take(&mut self.out.label))
         };

@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::link::Link;
 use super::{Connection, Delivery, Event, LinkId, violation};
-use crate::amqp::{DeliveryState, Payload, Role, Transfer};
+use crate::amqp::{DeliveryState, Payload, Pool, Role, Transfer};
 use crate::error::Result;
 
 /// A message whose last frame is still to come.
@@ -76,7 +76,8 @@ impl Connection {
         if whole && payload.len() <= self.max_message_size {
             deliver(link, id, key, transfer, payload.head, payload.tail.cloned())
         } else {
-            gather(link, id, key, transfer, payload, self.max_message_size)
+            let (limit, pool) = (self.max_message_size, &mut self.pool);
+            gather(link, id, key, transfer, payload, limit, pool)
         }
     }
 }
@@ -115,11 +116,12 @@ fn gather<'a>(
     transfer: &Transfer,
     payload: Payload,
     limit: usize,
+    pool: &mut Pool,
 ) -> Result<Option<Event<'a>>> {
     let mut partial = link.partial.take().unwrap_or_else(|| {
         Box::new(Partial {
             first: transfer.clone(),
-            bytes: Some(Vec::new()),
+            bytes: Some(pool.take(link.last_gathered)),
         })
     });
     partial.first.settled |= transfer.settled;
@@ -132,8 +134,8 @@ fn gather<'a>(
     if transfer.more && !transfer.aborted {
         link.partial = Some(partial);
     } else if let Some(bytes) = partial.bytes.filter(|_| !transfer.aborted) {
-        // Growth by doubling may have left as much again unused.
-        let tail = Some(bytes.into_boxed_slice().into());
+        link.last_gathered = bytes.len();
+        let tail = Some(pool.share(bytes));
         return deliver(link, id, key, &partial.first, &[], tail);
     } else {
         link.count_delivery();

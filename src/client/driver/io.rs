@@ -16,6 +16,11 @@ const TICK: Duration = Duration::from_millis(1);
 const BATCH_BYTES: usize = 64 * 1024;
 /// While ticking, time limits are checked no more often than this.
 const PATROL_SPACING: Duration = Duration::from_millis(10);
+/// A patrol visits every link, so each adds this much to the spacing, up to a limit.
+const PATROL_SPACING_PER_LINK: Duration = Duration::from_micros(10);
+const LONGEST_PATROL_SPACING: Duration = Duration::from_millis(250);
+/// With no more links than this, a patrol is cheap enough to follow every burst of calls.
+const FEW_LINKS: u32 = 64;
 /// The I/O thread turns to other clients after this many reads.
 const READS_PER_TURN: usize = 16;
 
@@ -119,6 +124,7 @@ impl Driver {
         }
         if std::mem::take(&mut inner.state.attempts.must_hang_up) {
             self.hang_up(inner);
+            inner.state.stir_all();
             inner.next_patrol = Some(inner.state.now);
             self.registration.run_by(inner.state.now);
         }
@@ -131,7 +137,7 @@ impl Driver {
         {
             return self.check_io(inner, Err(cause));
         }
-        self.wake_waiters(inner);
+        inner.waiters.wake(&mut inner.state, &self.bell);
     }
 
     fn hang_up(&self, inner: &mut Inner) {
@@ -179,11 +185,15 @@ impl Task for Driver {
             Reader::Caller => false,
         };
         let has_more = must_read && (0..READS_PER_TURN).all(|_| self.read(inner));
-        let is_patrol_due = !had_calls && inner.is_ticking
-            || now >= inner.patrolled_at + PATROL_SPACING
+        let links = inner.state.link_count() as u32;
+        let spacing = LONGEST_PATROL_SPACING.min(PATROL_SPACING + PATROL_SPACING_PER_LINK * links);
+        let is_patrol_due = !had_calls && inner.is_ticking && links <= FEW_LINKS
+            || now >= inner.patrolled_at + spacing
             || inner.next_patrol.is_some_and(|due| now >= due);
         if is_patrol_due {
             (inner.patrolled_at, inner.next_patrol) = (now, inner.state.patrol());
+        }
+        if is_patrol_due || inner.waiters.are_rationed() {
             self.check_io(inner, Ok(()));
         }
         if !inner.has_written || !had_calls || inner.is_clogged {
@@ -192,10 +202,10 @@ impl Task for Driver {
         (inner.has_read, inner.has_written) = (false, false);
         inner.is_ticking = had_calls && !inner.state.has_ended();
         // Input may have started a time limit that no patrol has seen.
-        let unpatrolled = (!is_patrol_due).then(|| inner.patrolled_at + PATROL_SPACING);
+        let unpatrolled = (!is_patrol_due).then(|| inner.patrolled_at + spacing);
         let times = [
             has_more.then_some(now),
-            inner.is_ticking.then(|| now + TICK),
+            (inner.is_ticking || inner.waiters.are_rationed()).then(|| now + TICK),
             unpatrolled,
             inner.next_patrol,
         ];

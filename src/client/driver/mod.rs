@@ -5,6 +5,7 @@
 //! they left in the outbox; once they are quiet it takes the socket back.
 
 mod io;
+mod waiters;
 mod waiting;
 
 use std::sync::{Arc, Weak};
@@ -12,8 +13,8 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use self::waiters::Waiters;
 pub use self::waiting::Deadline;
-use self::waiting::Waiter;
 use super::state::{Child, State, Want};
 use super::transport::Transport;
 use crate::config::{Address, Options};
@@ -44,8 +45,7 @@ struct Inner {
     state: State,
     transport: Transport,
     reader: Reader,
-    waiters: Vec<Waiter>,
-    last_waiter: u64,
+    waiters: Waiters,
     is_ticking: bool,
     /// The socket took only part of the last write.
     is_clogged: bool,
@@ -74,8 +74,7 @@ impl Driver {
                 state,
                 transport: Transport::None,
                 reader: Reader::Vacant,
-                waiters: Vec::new(),
-                last_waiter: 0,
+                waiters: Waiters::default(),
                 is_ticking: true,
                 is_clogged: false,
                 has_called: true,

@@ -7,23 +7,12 @@ use parking_lot::{Condvar, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fd::AsFd;
 
+use super::waiters::{Place, Wake};
 use super::{Driver, Inner, Reader};
 use crate::client::completion::Completion;
 use crate::client::state::Want;
 use crate::client::transport::Transport;
 use crate::error::Result;
-
-enum Wake {
-    Bell,
-    Thread(Arc<Condvar>),
-    Queue(Completion),
-}
-
-pub(super) struct Waiter {
-    id: u64,
-    want: Want,
-    wake: Wake,
-}
 
 /// The moment at which a time limit runs out, fixed when it is first needed.
 #[derive(Clone, Copy)]
@@ -57,8 +46,12 @@ impl Driver {
     pub fn watch(&self, want: Want, completion: Completion) -> Result<()> {
         let inner = &mut *self.lock()?;
         inner.state.now = Instant::now();
-        inner.add_waiter(want, Wake::Queue(completion));
-        self.wake_waiters(inner);
+        if inner.state.is_met(want) {
+            completion.post();
+        } else {
+            inner.state.pursue(want);
+            inner.add_waiter(want, Wake::Queue(completion));
+        }
         self.write(inner);
         self.leave_reading_to_io_thread(inner);
         self.keep_ticking(inner);
@@ -67,25 +60,8 @@ impl Driver {
 
     /// Withdraws a watch that has not been posted.
     pub fn unwatch(&self, completion: &Completion) -> Result<()> {
-        let is_other =
-            |waiter: &Waiter| !matches!(&waiter.wake, Wake::Queue(old) if old == completion);
-        self.lock().map(|mut inner| inner.waiters.retain(is_other))
-    }
-
-    pub(super) fn wake_waiters(&self, inner: &mut Inner) {
-        let state = &mut inner.state;
-        inner.waiters.retain(|waiter| {
-            if !state.is_met(waiter.want) {
-                state.pursue(waiter.want);
-                return true;
-            }
-            match &waiter.wake {
-                Wake::Bell => self.bell.ring(),
-                Wake::Thread(condition) => _ = condition.notify_one(),
-                Wake::Queue(completion) => completion.post(),
-            }
-            false
-        });
+        self.lock()
+            .map(|mut inner| inner.waiters.withdraw(completion))
     }
 
     /// Waits until `want` is met, and says whether it is.
@@ -122,12 +98,12 @@ impl Driver {
             } else {
                 self.leave_reading_to_io_thread(inner);
                 let condition = Arc::new(Condvar::new());
-                let id = inner.add_waiter(want, Wake::Thread(condition.clone()));
+                let place = inner.add_waiter(want, Wake::Thread(condition.clone()));
                 match remaining {
                     Some(remaining) => _ = condition.wait_for(inner, remaining),
                     None => condition.wait(inner),
                 }
-                inner.remove_waiter(id);
+                inner.waiters.remove(place);
             }
             if inner.state.is_met(want) {
                 return true;
@@ -151,7 +127,7 @@ impl Driver {
         } else {
             PollFlags::IN
         };
-        let id = inner.add_waiter(want, Wake::Bell);
+        let place = inner.add_waiter(want, Wake::Bell);
         MutexGuard::unlocked(inner, || {
             let bell = PollFd::new(&self.bell, PollFlags::IN);
             let other = socket
@@ -165,7 +141,7 @@ impl Driver {
                 self.bell.silence();
             }
         });
-        inner.remove_waiter(id);
+        inner.waiters.remove(place);
         inner.reader = Reader::Vacant;
         inner.state.now = Instant::now();
         self.read(inner);
@@ -177,14 +153,7 @@ impl Driver {
 }
 
 impl Inner {
-    fn add_waiter(&mut self, want: Want, wake: Wake) -> u64 {
-        self.last_waiter += 1;
-        let id = self.last_waiter;
-        self.waiters.push(Waiter { id, want, wake });
-        id
-    }
-
-    fn remove_waiter(&mut self, id: u64) {
-        self.waiters.retain(|waiter| waiter.id != id);
+    fn add_waiter(&mut self, want: Want, wake: Wake) -> Place {
+        self.waiters.add(&self.state, want, wake)
     }
 }

@@ -202,6 +202,16 @@ impl ConsumerState {
         let payload = self
             .restart
             .map_or(delivery.payload(), |_| Payload::default());
+        let pooled;
+        let payload = if payload.tail.is_none() && payload.len() > Payload::COPY_LIMIT {
+            pooled = connection.pool.copy(payload.head);
+            Payload {
+                head: &[],
+                tail: Some(&pooled),
+            }
+        } else {
+            payload
+        };
         self.prefetched
             .push(payload, (!delivery.settled).then_some(delivery.id), read_at);
         while let Some(dropped) = self.prefetched.drop_excess() {

@@ -67,6 +67,7 @@ impl State {
                         "the broker sent a message past the limit of {MAX_MESSAGE_SIZE} bytes"
                     );
                     self.consumers[index].link.fail(&mut self.connection, cause);
+                    self.touch(Key::Consumer(index));
                 }
             }
             Event::Settled(state) => self.on_settled(state),

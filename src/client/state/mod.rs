@@ -46,22 +46,27 @@ use self::session::SessionState;
 pub use self::spans::Operation;
 pub use self::want::{Child, Want};
 use super::Counters;
-use crate::amqp::{Connection, Fields, Outbox, Value};
+use crate::amqp::{Connection, Fields, Outbox, Pool, Value};
 use crate::config::Options;
 use crate::error::{Error, Result, error};
 use crate::message::MAX_MESSAGE_SIZE;
 
 /// How often time limits are checked while something waits for the broker.
 const PATROL_INTERVAL: Duration = Duration::from_millis(50);
+/// Spare memory for large messages is freed after one or two of these without any.
+const POOL_AGE: Duration = Duration::from_millis(500);
 
 pub struct State {
     pub connection: Connection,
+    pool_aged_at: Instant,
     /// The driver keeps it fresh, except on the path of each message.
     pub now: Instant,
     /// Something in the outbox should not wait for company.
     pub is_urgent: bool,
     /// While true, no receive gets a message.
-    pub is_stopped: bool,
+    is_stopped: bool,
+    /// What has changed since the driver last looked at those who wait for it.
+    pub stirred: Vec<Child>,
     options: Options,
     name: String,
     /// The wall clock, in milliseconds since 1970.
@@ -105,12 +110,16 @@ impl State {
     ) -> Self {
         let name = options.client_id().cloned();
         let name = name.unwrap_or_else(|| format!("ferrymq-{nonce:016x}"));
+        let mut connection = Connection::new(outbox, MAX_MESSAGE_SIZE).labelled(name.clone());
+        connection.pool = Pool::keeping();
         Self {
-            connection: Connection::new(outbox, MAX_MESSAGE_SIZE).labelled(name.clone()),
+            connection,
+            pool_aged_at: now,
             now,
             is_urgent: false,
             is_stopped: false,
             name,
+            stirred: Vec::new(),
             clock,
             read_at: 0,
             phase: Phase::Connecting(now + options.connect_timeout()),
@@ -193,7 +202,10 @@ impl State {
 
     /// Checks time limits, and says when to do so again.
     pub fn patrol(&mut self) -> Option<Instant> {
-        let mut next = self.patrol_connection();
+        let mut next = [self.patrol_connection(), self.patrol_pool()]
+            .into_iter()
+            .flatten()
+            .min();
         for key in self.keys() {
             let due = match key {
                 Key::Producer(index) => self.patrol_producer(index),
@@ -205,6 +217,31 @@ impl State {
         }
         self.make_progress();
         next
+    }
+
+    fn patrol_pool(&mut self) -> Option<Instant> {
+        if self.now >= self.pool_aged_at + POOL_AGE {
+            self.pool_aged_at = self.now;
+            self.connection.pool.age();
+        }
+        let is_active = self.connection.pool.is_active();
+        is_active.then(|| self.pool_aged_at + POOL_AGE)
+    }
+
+    pub fn link_count(&self) -> usize {
+        self.producers.len() + self.consumers.len()
+    }
+
+    pub fn set_stopped(&mut self, is_stopped: bool) {
+        self.is_stopped = is_stopped;
+        self.stir_all();
+    }
+
+    pub fn stir_all(&mut self) {
+        let producers = self.producers.iter().map(|(i, _)| Child::Producer(i));
+        let consumers = self.consumers.iter().map(|(i, _)| Child::Consumer(i));
+        self.stirred.extend(producers.chain(consumers));
+        self.stir_requests(None);
     }
 
     fn keys(&self) -> Vec<Key> {
@@ -231,8 +268,14 @@ impl State {
             while let Some(key) = self.touched.pop() {
                 self.resume(key);
                 match key {
-                    Key::Producer(index) => self.advance_producer(index),
-                    Key::Consumer(index) => self.advance_consumer(index),
+                    Key::Producer(index) => {
+                        self.advance_producer(index);
+                        self.stirred.push(Child::Producer(index));
+                    }
+                    Key::Consumer(index) => {
+                        self.advance_consumer(index);
+                        self.stirred.push(Child::Consumer(index));
+                    }
                     Key::Coordinator(index) => self.advance_transaction(index),
                     Key::Management => self.advance_management(),
                 }

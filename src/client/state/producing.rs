@@ -386,6 +386,10 @@ impl State {
             return;
         };
         producer.slide();
+        if producer.link.error.is_some() {
+            self.stir_requests(Some(index));
+        }
+        let producer = &mut self.producers[index];
         if producer.link.is_closing && producer.window.is_empty() {
             producer.link.detach(&mut self.connection);
         }

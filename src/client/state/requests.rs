@@ -1,6 +1,6 @@
 //! Requests, and matching their replies as those come to the client's own inbox.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use slab::Slab;
 
@@ -31,13 +31,26 @@ struct Request {
 pub struct Requests {
     all: Slab<Request>,
     by_key: HashMap<Vec<u8>, usize>,
-    unsent: VecDeque<usize>,
+    /// By producer, in order. No line is empty.
+    unsent: BTreeMap<usize, VecDeque<usize>>,
     session: Option<usize>,
     /// The producer that holds the temporary queue for replies, and its consumer.
     queue: Option<usize>,
     queue_consumer: Option<usize>,
     /// The consumer of every topic under the client's reply prefix.
     topic_consumer: Option<usize>,
+}
+
+impl Requests {
+    fn leave_line(&mut self, producer: usize, index: usize) {
+        let line = self.unsent.entry(producer).or_default();
+        if let Some(position) = line.iter().position(|other| *other == index) {
+            line.remove(position);
+        }
+        if line.is_empty() {
+            self.unsent.remove(&producer);
+        }
+    }
 }
 
 fn key(message: &Message, field: Field) -> Option<Vec<u8>> {
@@ -83,7 +96,11 @@ impl State {
         requests
             .by_key
             .extend(keys.iter().map(|key| (key.clone(), index)));
-        requests.unsent.push_back(index);
+        requests
+            .unsent
+            .entry(producer)
+            .or_default()
+            .push_back(index);
         let progress = Progress::Unsent(request);
         Ok(requests.all.insert(Request {
             producer,
@@ -94,19 +111,18 @@ impl State {
 
     /// Sends the requests that can be sent, in order.
     pub(super) fn send_requests(&mut self) {
-        for _ in 0..self.requests.unsent.len() {
-            let Some(index) = self.requests.unsent.pop_front() else {
-                break;
-            };
+        let mut from = 0;
+        while let Some((&producer, line)) = self.requests.unsent.range(from..).next() {
+            let index = line[0];
             match self.send_request(index) {
+                Ok(false) => from = producer + 1,
                 Ok(true) => {}
-                Ok(false) => self.requests.unsent.push_back(index),
                 Err(cause) => self.finish_request(index, Err(cause)),
             }
         }
     }
 
-    /// False if it has to wait.
+    /// False if it has to wait. Otherwise it leaves its line, here or when it is finished.
     fn send_request(&mut self, index: usize) -> Result<bool> {
         let Request {
             producer,
@@ -114,7 +130,7 @@ impl State {
             ..
         } = &self.requests.all[index]
         else {
-            return Ok(true);
+            unreachable!("only unsent requests are in line");
         };
         let (producer, has_suffix) = (*producer, message.has(Field::ReplyToSuffix)?);
         let inbox = if has_suffix {
@@ -129,6 +145,7 @@ impl State {
         let Progress::Unsent(mut message) = progress else {
             return Ok(true);
         };
+        self.requests.leave_line(producer, index);
         if !has_suffix {
             message.set(Field::ReplyTo, &inbox)?;
         }
@@ -238,12 +255,8 @@ impl State {
     }
 
     fn finish_request(&mut self, index: usize, result: Result<Box<Message>>) {
-        let Requests {
-            all,
-            by_key,
-            unsent,
-            ..
-        } = &mut self.requests;
+        self.stirred.push(Child::Request(index));
+        let Requests { all, by_key, .. } = &mut self.requests;
         let request = &mut all[index];
         request
             .keys
@@ -251,10 +264,17 @@ impl State {
             .for_each(|key| _ = by_key.remove(&key));
         let producer = request.producer;
         match std::mem::replace(&mut request.progress, Progress::Over(result)) {
-            Progress::Unsent(_) => unsent.retain(|other| *other != index),
+            Progress::Unsent(_) => self.requests.leave_line(producer, index),
             Progress::Sent(sequence) => _ = self.abandon(producer, sequence),
             Progress::Over(_) => {}
         }
+    }
+
+    /// Has the driver look at those who wait for a producer's requests, or for any.
+    pub(super) fn stir_requests(&mut self, producer: Option<usize>) {
+        let all = self.requests.all.iter();
+        let chosen = all.filter(|(_, request)| producer.is_none_or(|it| it == request.producer));
+        self.stirred.extend(chosen.map(|(i, _)| Child::Request(i)));
     }
 
     pub(super) fn cancel_request(&mut self, index: usize) {

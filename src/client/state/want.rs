@@ -4,7 +4,7 @@ use super::{ReceiveOptions, State};
 use crate::error::Result;
 
 /// Something that belongs to a client, by index.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Child {
     Session(usize),
     Producer(usize),
@@ -67,6 +67,41 @@ impl State {
             Want::Ready(Child::Session(index)) => self.is_session_ready(index),
             Want::Closed(child) => self.has_closed(child),
         }
+    }
+
+    /// The child, if a want can be met only by what puts that in [`State::stirred`].
+    pub fn sole_concern(&self, want: Want) -> Option<Child> {
+        let (child, transaction) = match want {
+            Want::Message(i, options) => (
+                Child::Consumer(i),
+                options.transaction.or(self.consumers[i].transaction),
+            ),
+            Want::Room(i, transaction) => (
+                Child::Producer(i),
+                transaction.or(self.producers[i].transaction),
+            ),
+            Want::Ready(request @ Child::Request(_)) => (request, None),
+            _ => return None,
+        };
+        transaction.is_none().then_some(child)
+    }
+
+    /// How many of those with this sole concern are worth waking, if not all: one for each message
+    /// that is there, or for each place in the window.
+    pub fn ration(&self, child: Child) -> Option<usize> {
+        let (link, count) = match child {
+            // Without a prefetch, it is each waiter that asks the broker for a message.
+            Child::Consumer(i) if self.consumers[i].settings.prefetch > 0 => {
+                (&self.consumers[i].link, self.consumers[i].prefetched.len())
+            }
+            Child::Producer(i) => {
+                let producer = &self.producers[i];
+                let places = producer.settings.max_count;
+                (&producer.link, places.saturating_sub(producer.window.len()))
+            }
+            _ => return None,
+        };
+        (count > 0 && link.error.is_none()).then_some(count)
     }
 
     fn is_quiet(&self) -> bool {
