@@ -103,6 +103,12 @@ test-c: $(C_TESTS)
 	cc -std=c99 $(STRICT) examples/poll_loop/main.c -o $(BUILD)/tests/poll_loop $(C_LIBS)
 	test "$$($(BUILD)/tests/poll_loop)" = "1000 sales at 100 tills: 5500 cents"
 
+.PHONY: test-costs
+test-costs: python
+	@tools/require strace
+	cc $(C_FLAGS) tests/costs/probe.c -o $(BUILD)/costs-probe $(C_LIBS)
+	FERRYMQ_COSTS_PROBE=$(BUILD)/costs-probe python3 tools/broker serve --memory -- $(PYTEST) tests/costs
+
 test-valgrind: $(C_TESTS)
 	@tools/require valgrind
 	@set -e; for test in $^; do echo valgrind $$test; \
