@@ -236,6 +236,12 @@ static void requests(void) {
 static atomic_int handled;
 static sem_t all_handled;
 
+static void count_handled(void) {
+    if (++handled == count) {
+        sem_post(&all_handled);
+    }
+}
+
 /* Runs until its consumer is closed. */
 static void *handle(void *consumer) {
     ferry_receive_options options = {.flags = FERRY_RECEIVE_FOR_HANDLER};
@@ -246,9 +252,7 @@ static void *handle(void *consumer) {
         check_text(message);
         CALL(ferry_message_handled, message, true);
         ferry_dispose(message);
-        if (++handled == count) {
-            sem_post(&all_handled);
-        }
+        count_handled();
     }
     require(cause.status == FERRY_DISPOSED, cause.message);
     return NULL;
@@ -267,6 +271,33 @@ static void handlers(void) {
         consumers[n] = shared;
     }
     TIMED(start_workers(handle); sem_wait(&all_handled); close_all(&shared, 1); join_workers());
+}
+
+static bool operate(void *name, const ferry_value *got, ferry_message message,
+                    ferry_message *reply) {
+    (void)message, (void)reply;
+    require(got->len == strlen(name) && memcmp(got->data, name, got->len) == 0, CHANGED);
+    count_handled();
+    return true;
+}
+
+static void dispatch(void) {
+    ferry_dispatcher dispatcher;
+    CALL(ferry_dispatcher_create, &dispatcher);
+    for (int n = 0; n < size; n++) {
+        CALL(ferry_dispatcher_on, dispatcher, entries[n].name, operate, (void *)entries[n].name);
+    }
+    for (int n = 0; n < count; n++) {
+        ferry_field_value type = {FERRY_FIELD_TYPE, ferry_string(entries[n % size].name)};
+        ferry_record record = {.body = type.value, .fields = &type, .field_count = 1};
+        CALL(ferry_producer_send_record, producer, &record);
+    }
+    CALL(ferry_producer_flush, producer, -1);
+    ferry_consumer consumer = open_consumer(QUEUE, 0);
+    TIMED(while (sem_trywait(&all_handled) != 0) {
+        require(ferry_dispatcher_run(dispatcher, consumer, 1, NULL) == FERRY_TIMEOUT, CHANGED);
+    });
+    ferry_dispose(dispatcher);
 }
 
 static void open_links(void) {
@@ -337,6 +368,7 @@ static const struct {
     {"handlers", handlers},
     {"listeners", listeners},
     {"queues", queues},
+    {"dispatch", dispatch},
     {"connections", connections},
 };
 

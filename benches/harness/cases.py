@@ -55,7 +55,7 @@ def small() -> Iterator[Comparison]:
 
 
 def large() -> Iterator[Comparison]:
-    targets = {"c": 1.2, "go": 2, "python": 5, "java": 2}
+    targets = {"c": 1.2, "go": 2, "python": 5, "python-aio": 5, "java": 2}
     for variant, load, jit_warmup in [
         ("64 KiB", Load(2_500, 600, 64 * KIB), 16_000),
         ("16 MiB", Load(10, 3, 16 * MIB), 24),
@@ -71,13 +71,13 @@ def through_broker() -> Iterator[Comparison]:
         "python": Load(8_000, 1_000),
         "java": Load(20_000, 120_000),
     }
-    targets = {"c": 1.3, "go": 3, "python": 8, "java": 2}
+    targets = {"c": 1.3, "go": 3, "python": 8, "python-aio": 8, "java": 2}
     yield from _clients(servers.artemis_in_memory, "Artemis", loads, targets)
     yield from _clients(servers.rabbitmq_classic, "RabbitMQ", loads, targets)
 
 
 def latency() -> Iterator[Comparison]:
-    targets = dict.fromkeys(["c", "go", "python", "java"], 1.0)
+    targets = dict.fromkeys(["c", "go", "python", "python-aio", "java"], 1.0)
     loads = dict.fromkeys(targets, Load(3_000, 500)) | {"java": Load(3_000, 20_000)}
     return _clients(serve_in_memory, "100 B", loads, targets, is_echo=True)
 

@@ -55,6 +55,7 @@ FEATURES = [
     Feature("selector", "selector", (1_000, 10_000, 100_000), "waiting", server=_in_process),
     Feature("requests", "requests", _MANY, "in flight", 3_000),
     Feature("handlers", "handlers", _FEW, "at once", 10_000),
+    Feature("dispatch", "dispatch", _MANY, "operations", 10_000),
     Feature("listeners", "listeners", _MANY, "queues", 1_000),
     Feature("queues", "queues", _MANY, "queues"),
     Feature("connections", "connections", _MANY, "connections"),
@@ -79,7 +80,8 @@ def _running(*program: str) -> Ask:
 def _time(ask: Ask, feature: Feature, size: int) -> Samples:
     per_message = size if feature.per_word else 1
     count = feature.items // per_message or size
-    words = _words(feature.name, size if feature.per_word else None, feature.alphabet)
+    is_sized = feature.per_word or feature.operation == "dispatch"
+    words = _words(feature.name, size if is_sized else None, feature.alphabet)
     answer = ask(feature.operation, feature.server().url, size, count, *words)
     (sample,) = parse(answer, [feature.operation], count).values()
     return {feature.name: Sample(sample.cpu_ns / per_message, sample.wall_ns / per_message)}

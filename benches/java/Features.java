@@ -1,3 +1,4 @@
+import ferrymq.jms.Dispatcher;
 import ferrymq.jms.FerryConnection;
 import ferrymq.jms.FerryConnectionFactory;
 import ferrymq.jms.FerryConsumer;
@@ -105,6 +106,7 @@ public final class Features {
       case "selector" -> selector();
       case "requests" -> timed(this::requests);
       case "handlers" -> handlers();
+      case "dispatch" -> dispatch();
       case "listeners" -> listeners();
       case "queues" -> timed(this::queues);
       case "connections" -> connections();
@@ -277,6 +279,31 @@ public final class Features {
     timed(
         () -> {
           session.createConsumer(queue).setMessageListener(counting(left), size);
+          left.await();
+        });
+  }
+
+  private void dispatch() throws Exception {
+    fill(
+        n -> {
+          Message message = FerryMessage.of(words[n % size]);
+          message.setJMSType(words[n % size]);
+          return message;
+        });
+    CountDownLatch left = new CountDownLatch(count);
+    Dispatcher dispatcher = new Dispatcher();
+    for (String name : words) {
+      dispatcher.on(
+          name,
+          (text, message) -> {
+            require(name.equals(text));
+            left.countDown();
+            return null;
+          });
+    }
+    timed(
+        () -> {
+          session.createConsumer(queue).setMessageListener(dispatcher);
           left.await();
         });
   }

@@ -5,7 +5,7 @@ import sys
 
 import ferrymq
 import ferrymq.aio
-from workload import REGION, Workload
+from workload import REGION, Workload, properties_of
 
 
 def main() -> None:
@@ -39,10 +39,22 @@ def main() -> None:
                 last_id = message_id
                 message.ack()
 
-    work.run(
-        lambda queue, count: loop.run_until_complete(send(queue, count)),
-        lambda queue, count: loop.run_until_complete(receive(queue, count)),
-    )
+    async def echo() -> None:
+        producer, consumer = await client.producer(work.queue), await client.consumer(work.queue)
+        for sequence in work.trips():
+            await producer.send_nowait(ferrymq.Message(body, properties=properties_of(sequence)))
+            message = await consumer.receive()
+            assert message is not None
+            work.verify(sequence, message)
+            message.ack()
+
+    if work.direction == "echo":
+        loop.run_until_complete(echo())
+    else:
+        work.run(
+            lambda queue, count: loop.run_until_complete(send(queue, count)),
+            lambda queue, count: loop.run_until_complete(receive(queue, count)),
+        )
     loop.run_until_complete(client.close())
 
 

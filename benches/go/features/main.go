@@ -39,7 +39,7 @@ var operations = map[string]func(*run){
 	"map": (*run).mapBody, "stream": (*run).stream, "properties": (*run).properties, "text": (*run).text,
 	"threads": (*run).threads, "transactions": (*run).transactions, "selector": (*run).selector,
 	"requests": (*run).requests, "handlers": (*run).handlers, "listeners": (*run).listeners,
-	"queues": (*run).queues, "connections": (*run).connections,
+	"dispatch": (*run).dispatch, "queues": (*run).queues, "connections": (*run).connections,
 }
 
 func main() {
@@ -224,11 +224,11 @@ func (r *run) requests() {
 }
 
 // counting gives a handler, and a context that ends when that has had every message.
-func (r *run) counting() (ferrymq.Handler, context.Context) {
+func (r *run) counting(work ferrymq.Handler) (ferrymq.Handler, context.Context) {
 	running, stop := context.WithCancel(ctx)
 	var handled atomic.Int64
 	return func(_ context.Context, message ferrymq.InboundMessage) error {
-		require(r.hasBody(message))
+		must(work(ctx, message))
 		message.Dispose()
 		if handled.Add(1) == int64(r.count) {
 			stop()
@@ -245,8 +245,28 @@ func handle(running context.Context, consumer *ferrymq.Consumer, concurrency int
 
 func (r *run) handlers() {
 	r.fillWith(r.body)
-	handler, running := r.counting()
+	handler, running := r.counting(r.checkBody)
 	r.timed(func() { handle(running, got(r.client.Consumer(ctx, queue)), r.size, handler) })
+}
+
+func (r *run) dispatch() {
+	r.fill(func(builder *ferrymq.OutboundMessageBuilder, n int) (ferrymq.OutboundMessage, error) {
+		return builder.WithType(r.words[n%r.size]).BuildWithStringPayload(r.words[n%r.size])
+	})
+	var mux ferrymq.Mux
+	for _, name := range r.words {
+		ferrymq.On(&mux, name, func(_ context.Context, body string, _ ferrymq.Message) (any, error) {
+			require(body == name)
+			return nil, nil
+		})
+	}
+	handler, running := r.counting(mux.Serve)
+	r.timed(func() { handle(running, got(r.client.Consumer(ctx, queue)), 1, handler) })
+}
+
+func (r *run) checkBody(_ context.Context, message ferrymq.InboundMessage) error {
+	require(r.hasBody(message))
+	return nil
 }
 
 func (r *run) links() (producers []*ferrymq.Producer, consumers []*ferrymq.Consumer) {
@@ -259,7 +279,7 @@ func (r *run) links() (producers []*ferrymq.Producer, consumers []*ferrymq.Consu
 
 func (r *run) listeners() {
 	producers, consumers := r.links()
-	handler, running := r.counting()
+	handler, running := r.counting(r.checkBody)
 	var loops sync.WaitGroup
 	for _, consumer := range consumers {
 		loops.Go(func() { handle(running, consumer, 1, handler) })
