@@ -45,7 +45,10 @@ test-dist: dist test-dist-java
 check-symbols: core
 	nm -D --defined-only $(LIBRARY) | awk '{ print $$3 }' | LC_ALL=C sort | diff packaging/symbols.txt -
 
-# Type-checking links nothing, so `true` stands in for each target's C compiler.
+# Type-checking links nothing, so the build script of ring, which needs each target's C compiler, is
+# overridden by the name that it links under.
+RING_LINKS = ring_core_$(subst .,_,$(lastword $(subst @, ,$(shell cargo pkgid ring))))_
 check-portable:
 	rustup target add $(PORTABLE_TARGETS)
-	TARGET_CC=true TARGET_AR=true cargo check --locked --lib --no-default-features $(PORTABLE_TARGETS:%=--target %)
+	cargo check --locked --lib --no-default-features $(foreach target,$(PORTABLE_TARGETS), \
+	  --target $(target) --config 'target.$(target).$(RING_LINKS).rustc-link-lib=[]')

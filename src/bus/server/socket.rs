@@ -248,7 +248,8 @@ impl Talk {
         if self.output.is_empty() {
             self.stream.finish();
         }
-        match recv(&self.stream, &mut [0_u8; 16 << 10], RecvFlags::empty()) {
+        let unwanted = &mut [0_u8; 16 << 10];
+        match recv(self.stream.as_fd(), unwanted, RecvFlags::empty()) {
             Err(Errno::WOULDBLOCK) => Ok(self.give_up_at),
             Ok((1.., _)) | Err(Errno::INTR) => Ok(Some(now)),
             _ => Err(self.stream.wire.ended()),

@@ -129,7 +129,7 @@ impl Driver {
         };
         let place = inner.add_waiter(want, Wake::Bell);
         MutexGuard::unlocked(inner, || {
-            let bell = PollFd::new(&self.bell, PollFlags::IN);
+            let bell = PollFd::from_borrowed_fd(self.bell.as_fd(), PollFlags::IN);
             let other = socket
                 .as_deref()
                 .map(|socket| PollFd::from_borrowed_fd(socket.as_fd(), interest));
