@@ -125,7 +125,6 @@ structs! {
         internal_discard, body, keeps_marks, deadline, receive_timestamp, consumer_id, delivery_id
     }
     Rare { attachment, correlation_key, unknown_sections, verbatim, malformed }
-    Slots { index, list }
     Origin { destination, reply_prefix }
 }
 
@@ -219,6 +218,22 @@ impl Part for Index {
             *start = u32::take(image)?;
         }
         Some(Self { present, starts })
+    }
+}
+
+impl Part for Slots {
+    #[inline(always)]
+    fn put(&self, out: &mut Vec<u8>) {
+        self.index.put(out);
+        self.list.put(out);
+    }
+
+    fn take(image: &mut &[u8]) -> Option<Self> {
+        let (index, list) = (Index::take(image)?, Vec::take(image)?);
+        let is_sound =
+            |slot| index.present >> slot & 1 == 0 || (index.starts[slot] as usize) < list.len();
+        let all_are_sound = (0..SLOT_COUNT).all(is_sound);
+        all_are_sound.then_some(Self { index, list })
     }
 }
 
@@ -320,6 +335,15 @@ mod tests {
                 assert_eq!(copy.origin_ids(), message.origin_ids());
             }
         }
+    }
+
+    #[test]
+    fn an_image_that_points_past_its_values_is_refused() {
+        let (mut message, mut image) = (Message::new(), Vec::new());
+        message.set(Field::GroupId, "table").unwrap();
+        message.slots.index.starts = [99; SLOT_COUNT];
+        message.put_image(&mut image);
+        assert!(Message::from_image(&image).is_err());
     }
 
     #[test]
