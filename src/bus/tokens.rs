@@ -258,8 +258,11 @@ impl Tokens {
             if run.len() < RUN_BYTES {
                 return Err(error!(Storage, "the log of send tokens is cut short"));
             }
-            self.stored
-                .insert_run(run.get_u64(), run.get_u64()..=run.get_u64());
+            let (client, counters) = (run.get_u64(), run.get_u64()..=run.get_u64());
+            if counters.is_empty() {
+                return Err(error!(Storage, "the log of send tokens is damaged"));
+            }
+            self.stored.insert_run(client, counters);
             self.logged_runs += 1;
         }
         Ok(())

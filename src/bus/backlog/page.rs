@@ -61,6 +61,8 @@ pub struct Position(pub u64);
 impl Position {
     const BAND_SHIFT: u32 = 60;
     pub const END: Self = Self(u64::MAX);
+    /// Half of the page numbers that fit, and more than a bus will ever use.
+    pub const PAGES: u64 = (1 << Self::BAND_SHIFT) / SLOTS as u64 / 2;
 
     #[inline]
     pub fn band(self) -> usize {

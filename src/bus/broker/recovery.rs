@@ -6,10 +6,10 @@ use super::Broker;
 use super::identity::{IDENTITY, Identity};
 use super::routing::MEDIATED_PREFIX;
 use super::subscription::{SUBSCRIPTION_PREFIX, Subscription};
-use crate::bus::backlog::record;
+use crate::bus::backlog::{Position, record};
 use crate::bus::batch::Logs;
 use crate::bus::{catalog, tokens};
-use crate::error::Result;
+use crate::error::{Result, error};
 
 impl Broker {
     /// Rebuilds the queues, subscriptions and histories from what a store holds.
@@ -29,6 +29,12 @@ impl Broker {
         }
         let mut next = 0;
         while let Some(number) = logs.next_log(next)?.filter(|log| *log < catalog::LOG) {
+            if number >= Position::PAGES {
+                return Err(error!(
+                    Storage,
+                    "the store is damaged: it has a page {number}"
+                ));
+            }
             let log = record::replay(logs.read(number)?)?;
             if log.queue_name.is_empty() {
                 for (label, stand_in) in self.backlog.recover_vault(number, log) {

@@ -336,6 +336,17 @@ fn a_refused_send_stays_refused_so_that_it_cannot_follow_later_ones() {
 }
 
 #[test]
+fn numbers_that_no_bus_writes_mean_a_damaged_store() {
+    let backwards = [1_u64, 9, 8].map(u64::to_be_bytes).concat();
+    for log in [(1 << 60, Vec::new()), (crate::bus::tokens::LOG, backwards)] {
+        let mut disk = Disk::default();
+        disk.logs.extend([log]);
+        let recovered = crate::bus::broker::Broker::new(1, true).recover(&mut disk);
+        assert!(recovered.unwrap_err().message().contains("damaged"));
+    }
+}
+
+#[test]
 fn the_log_of_tokens_stays_small() {
     let rig = &mut Rig::new("", Some(Disk::default()));
     let producer = with_tokens(rig);
