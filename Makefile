@@ -58,7 +58,7 @@ include $(wildcard bindings/*/build.mk)
 include packaging/build.mk
 -include examples/build.mk examples/flow/build.mk
 include tests/tracing/build.mk
-include src/simulation/build.mk
+include fuzz/build.mk src/simulation/build.mk
 
 test: toolchains test-rust test-c $(WRAPPERS:%=test-%)
 

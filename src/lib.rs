@@ -31,6 +31,8 @@ pub mod config;
 mod error;
 #[doc(hidden)]
 pub mod ffi;
+#[cfg(fuzzing)]
+pub mod internals;
 mod jni;
 pub mod logs;
 pub mod mediation;

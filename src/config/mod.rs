@@ -24,6 +24,12 @@ pub use syntax::OptionValue;
 pub use target::Target;
 pub use vendor::Factory;
 
+/// Reads another vendor's URL, and no file that it names.
+#[cfg(fuzzing)]
+pub fn foreign_factory(url: &str) -> crate::Result<Factory> {
+    Factory::parse(url, vendor::Vendor::Unknown)
+}
+
 /// What follows `prefix`, which may be in any letter case.
 fn without_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     let (start, rest) = text.split_at_checked(prefix.len())?;

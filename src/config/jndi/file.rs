@@ -43,9 +43,12 @@ pub fn read(path: &Path) -> Result<Properties> {
 }
 
 fn read_file(path: &Path) -> Result<Properties> {
-    let bytes = crate::config::read_bytes(path)?;
+    decode(&crate::config::read_bytes(path)?)
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Properties> {
     // This follows a byte-order mark. Bytes that are not UTF-8 do no harm in a comment.
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {
         return Err(error!(
             InvalidArgument,

@@ -77,6 +77,16 @@ impl Directory {
     fn new(source: String, properties: Properties) -> Result<Self> {
         let properties = environment::with_linked_file(properties);
         let properties = properties.map_err(|cause| cause.context(&source))?;
+        Self::unlinked(source, properties)
+    }
+
+    /// Reads a file's bytes, and no file that they name.
+    #[cfg(fuzzing)]
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::unlinked("the input".into(), file::decode(bytes)?)
+    }
+
+    fn unlinked(source: String, properties: Properties) -> Result<Self> {
         let options = file::under(&properties, "ferrymq.");
         let options = options.map(|(name, value)| (name.into(), value.into()));
         let options = options.collect();

@@ -1,0 +1,331 @@
+//! Sequences of C calls with live, stale, forged and wrong-kind handles. A dead handle never works,
+//! no call has an internal error, and nothing is left once all is disposed.
+//!
+//! Every string is from a list here, so a client only ever reaches a `mem://` bus.
+#![no_main]
+
+use std::ffi::{CStr, c_char};
+use std::ptr::{null, null_mut};
+
+use ferrymq::ffi::ferry_status as Status;
+
+const MAX_CALLS: usize = 64;
+const ROOM: usize = 4096;
+const URLS: [&CStr; 2] = [c"mem://one", c"mem://two?prefetch=1"];
+const WORDS: [&CStr; 8] = [
+    c"orders",
+    c"topic://prices",
+    c"topic://*",
+    c"DLQ",
+    c"qty",
+    c"qty > 1",
+    c"",
+    c"\xff",
+];
+const SETTINGS: [&CStr; 10] = [
+    c"",
+    c"acknowledge=transacted",
+    c"acknowledge=client",
+    c"acknowledge=auto",
+    c"prefetch=0",
+    c"report_outcomes=true",
+    c"subscription=qty",
+    c"browse=true",
+    c"retry_delay=0s",
+    c"send_window=1",
+];
+
+/// The input, and what the calls so far have given.
+struct Caller<'a> {
+    choices: std::slice::Iter<'a, u8>,
+    issued: Vec<u64>,
+    disposed: Vec<u64>,
+    /// Whether the present call has a handle that is neither 0 nor in use.
+    has_dead_handle: bool,
+    made: Box<u64>,
+    room: Vec<u64>,
+}
+
+/// Makes arguments. Each method's name is used in the table of calls.
+impl Caller<'_> {
+    fn byte(&mut self) -> u8 {
+        self.choices.next().copied().unwrap_or(0)
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[usize::from(self.byte()) % choices.len()]
+    }
+
+    fn handle(&mut self) -> u64 {
+        let choice = self.byte();
+        let known = self
+            .issued
+            .get(usize::from(choice % 32))
+            .copied()
+            .unwrap_or(0);
+        let handle = match choice {
+            0..=223 => known,
+            224..=250 => known ^ 1 << (self.byte() % 64),
+            _ => u64::from_le_bytes([(); 8].map(|()| self.byte())),
+        };
+        let is_live = self.issued.contains(&handle) && !self.disposed.contains(&handle);
+        self.has_dead_handle |= handle != 0 && !is_live;
+        handle
+    }
+
+    fn out(&mut self) -> *mut u64 {
+        match self.byte() {
+            255 => null_mut(),
+            _ => &mut *self.made,
+        }
+    }
+
+    fn url(&mut self) -> *const c_char {
+        self.pick(&URLS).as_ptr()
+    }
+
+    fn word(&mut self) -> *const c_char {
+        match self.byte() {
+            255 => null(),
+            choice => WORDS[usize::from(choice) % WORDS.len()].as_ptr(),
+        }
+    }
+
+    fn settings(&mut self) -> *const c_char {
+        self.pick(&SETTINGS).as_ptr()
+    }
+
+    /// For any result but a handle, of up to [`ROOM`] bytes.
+    fn room(&mut self) -> *mut u64 {
+        self.room.as_mut_ptr()
+    }
+
+    fn count(&mut self) -> *mut u64 {
+        &mut self.room[ROOM / 8]
+    }
+
+    fn cap(&mut self) -> usize {
+        self.pick(&[ROOM, 3, 0])
+    }
+
+    fn text(&mut self) -> *const u8 {
+        b"qty > 1".as_ptr()
+    }
+
+    fn len(&mut self) -> usize {
+        self.pick(&[7, 3, 0])
+    }
+
+    fn one(&mut self) -> usize {
+        1
+    }
+
+    fn small(&mut self) -> u32 {
+        (self.byte() % 64).into()
+    }
+
+    fn number(&mut self) -> u64 {
+        self.pick(&[0, 1, 2, 3, 1 << 63, u64::MAX])
+    }
+
+    fn flag(&mut self) -> bool {
+        self.byte() % 2 == 1
+    }
+
+    fn no_wait(&mut self) -> i64 {
+        0
+    }
+
+    fn nothing(&mut self) -> *const u8 {
+        null()
+    }
+}
+
+macro_rules! type_of {
+    (handle) => { u64 };
+    (number) => { u64 };
+    (no_wait) => { i64 };
+    (small) => { u32 };
+    (flag) => { bool };
+    (cap) => { usize };
+    (len) => { usize };
+    (one) => { usize };
+    (out) => { *mut u64 };
+    (room) => { *mut u64 };
+    (count) => { *mut u64 };
+    (text) => { *const u8 };
+    (nothing) => { *const u8 };
+    ($string:ident) => { *const c_char };
+}
+
+/// Declares functions that end in a `ferry_error *`, and lists a way to call each.
+macro_rules! calls {
+    ($($name:ident($($argument:ident),*);)*) => {
+        unsafe extern "C" {
+            $(fn $name($(_: type_of!($argument),)* err: *mut u8) -> Status;)*
+        }
+        const CALLS: &[(&str, fn(&mut Caller) -> Status)] = &[$((
+            stringify!($name),
+            // SAFETY: the caller's methods make what `ferrymq.h` asks for.
+            |caller| unsafe { $name($(caller.$argument(),)* null_mut()) },
+        )),*];
+    };
+}
+
+calls! {
+    ferry_options_create(settings, out);
+    ferry_client_create(url, handle, out);
+    ferry_client_open(url, handle, out);
+    ferry_bus_destroy(url);
+    ferry_client_check(handle);
+    ferry_client_set_stopped(handle, flag);
+    ferry_client_name(handle, room, cap);
+    ferry_client_unsubscribe(handle, word);
+    ferry_client_start_unsubscribe(handle, word, out);
+    ferry_client_next_change(handle, no_wait, room);
+    ferry_session_create(handle, handle, out);
+    ferry_session_open(handle, handle, out);
+    ferry_session_commit(handle);
+    ferry_session_rollback(handle);
+    ferry_session_end_transaction(handle, flag);
+    ferry_session_acknowledge(handle);
+    ferry_session_recover(handle);
+    ferry_producer_create(handle, word, handle, out);
+    ferry_producer_open(handle, word, handle, out);
+    ferry_producer_open_anonymous(handle, handle, out);
+    ferry_producer_send(handle, handle);
+    ferry_producer_send_nowait(handle, handle);
+    ferry_producer_post(handle, handle, nothing, no_wait, room);
+    ferry_producer_confirm(handle, number, no_wait);
+    ferry_producer_flush(handle, no_wait);
+    ferry_producer_start_request(handle, handle, out);
+    ferry_request_reply(handle, no_wait, out);
+    ferry_consumer_create(handle, word, handle, out);
+    ferry_consumer_open(handle, word, handle, out);
+    ferry_consumer_receive(handle, no_wait, out);
+    ferry_consumer_receive_batch(handle, nothing, no_wait, out, one, count);
+    ferry_consumer_recover(handle);
+    ferry_temporary_queue_create(handle, out);
+    ferry_temporary_topic_open(handle, out);
+    ferry_temporary_destination(handle, room, cap);
+    ferry_message_create(out);
+    ferry_message_clone(handle, out);
+    ferry_message_reply(handle, out);
+    ferry_message_reset(handle);
+    ferry_message_set_read_only(handle);
+    ferry_message_set_text(handle, text, len);
+    ferry_message_append_body(handle, text, len);
+    ferry_message_read_body(handle, number, room, cap, count);
+    ferry_message_body_buffer(handle, out);
+    ferry_message_set_attachment(handle, text, len);
+    ferry_message_attachment_buffer(handle, out);
+    ferry_message_encode(handle, out);
+    ferry_message_dump(handle, flag, room, cap, count);
+    ferry_message_set_string_field(handle, small, word);
+    ferry_message_set_long_field(handle, small, number);
+    ferry_message_get_string_field(handle, small, room, cap, count);
+    ferry_message_clear_field(handle, small);
+    ferry_message_set_long_property(handle, word, number);
+    ferry_message_get_string_property(handle, word, room, cap, count);
+    ferry_message_delete_property(handle, word);
+    ferry_message_ack(handle);
+    ferry_message_nack(handle);
+    ferry_message_reject(handle, word);
+    ferry_message_handled(handle, flag);
+    ferry_buffer_data(handle, room, count);
+    ferry_selector_create(text, len, out);
+    ferry_selector_matches(handle, handle, room);
+    ferry_wait(handle, no_wait);
+    ferry_await(handle, small, number, no_wait);
+    ferry_queue_create(out);
+    ferry_watch(handle, small, number, handle, number);
+    ferry_queue_take(handle, no_wait, room, one, count);
+}
+
+unsafe extern "C" {
+    safe fn ferry_dispose(handle: u64);
+    safe fn ferry_is_disposed(handle: u64) -> bool;
+    safe fn ferry_live_handles() -> usize;
+}
+
+const DISPOSE: u8 = 255;
+
+/// A client, a message that goes round, and then each call in turn on each handle.
+fn seeds() -> Vec<Vec<u8>> {
+    const NONE: u8 = 31;
+    let call = |name: &str, arguments: &[u8]| {
+        let number = CALLS.iter().position(|(it, _)| it[6..] == *name).unwrap();
+        [&[number as u8], arguments].concat()
+    };
+    let round = |settings: u8| {
+        [
+            call("client_create", &[0, NONE, 0]),
+            call("options_create", &[settings, 0]),
+            call("session_create", &[0, 1, 0]),
+            call("producer_create", &[2, 0, NONE, 0]),
+            call("consumer_create", &[2, 0, NONE, 0]),
+            call("message_create", &[0]),
+            call("producer_send", &[3, 5]),
+            call("session_commit", &[2]),
+            call("consumer_receive", &[4, 0]),
+        ]
+        .concat()
+    };
+    let mut seeds = Vec::new();
+    for number in (0..CALLS.len() as u8).chain([DISPOSE]) {
+        seeds.extend((0..7).map(|it| [round(it % 4), vec![number, it, 5, 0, 0]].concat()));
+    }
+    seeds
+}
+
+fn check(data: &[u8]) {
+    let mut caller = Caller {
+        choices: data.iter(),
+        issued: Vec::new(),
+        disposed: Vec::new(),
+        has_dead_handle: false,
+        made: Box::new(0),
+        room: vec![0; ROOM / 8 + 1],
+    };
+    for _ in 0..MAX_CALLS {
+        let Some(&choice) = caller.choices.next() else {
+            break;
+        };
+        (caller.has_dead_handle, *caller.made) = (false, 0);
+        if choice >= 240 {
+            let handle = caller.handle();
+            ferry_dispose(handle);
+            assert!(ferry_is_disposed(handle));
+            caller
+                .disposed
+                .extend(caller.issued.iter().find(|it| **it == handle));
+            continue;
+        }
+        let (name, call) = CALLS[usize::from(choice) % CALLS.len()];
+        let status = call(&mut caller);
+        assert_ne!(status, Status::FERRY_INTERNAL, "{name}");
+        // A watch on what is gone is over at once, which is how its waiter learns of that.
+        let may_be_dead = matches!(name, "ferry_watch" | "ferry_await");
+        let has_worked = status == Status::FERRY_OK;
+        assert!(
+            !(has_worked && caller.has_dead_handle) || may_be_dead,
+            "{name} takes a dead handle"
+        );
+        if *caller.made != 0 {
+            assert!(has_worked, "{name} fails and gives a handle");
+            assert!(
+                !caller.issued.contains(&caller.made),
+                "{name} gives a handle again"
+            );
+            caller.issued.push(*caller.made);
+        }
+    }
+    caller.issued.into_iter().for_each(|it| ferry_dispose(it));
+    assert_eq!(ferry_live_handles(), 0);
+    for url in URLS {
+        // SAFETY: it is a C string, and the error is optional.
+        unsafe { ferry_bus_destroy(url.as_ptr(), null_mut()) };
+    }
+}
+
+ferrymq_fuzz::target!(seeds, check);
