@@ -21,7 +21,7 @@ export LD_LIBRARY_PATH := $(BUILD)/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH
 export PATH := $(BUILD)/bin:$(PATH)
 
 .PHONY: all core toolchains install test test-rust test-c test-valgrind test-corpus \
-	test-brokers test-artemis on-artemis test-serve-interop bench bench-docs lint lint-rust lint-c check-generated clean test-crashes test-backlog test-security
+	rust-tests bench bench-docs lint lint-rust lint-c check-generated clean test-crashes test-backlog
 .NOTPARALLEL:
 
 all: core
@@ -37,13 +37,15 @@ define install-into
 	install -CD $(TARGET)/libferrymq.so "$(1)/lib/$(SONAME)"
 	ln -sf $(SONAME) "$(1)/lib/libferrymq.so"
 	install -CD -m 644 $(TARGET)/libferrymq.a "$(1)/lib/libferrymq.a"
-	mkdir -p "$(1)/lib/pkgconfig" "$(1)/lib/cmake/ferrymq"
-	sed 's/@VERSION@/$(VERSION)/' packaging/ferrymq.pc.in >"$(1)/lib/pkgconfig/ferrymq.pc"
-	sed 's/@SONAME@/$(SONAME)/' packaging/ferrymqConfig.cmake.in >"$(1)/lib/cmake/ferrymq/ferrymqConfig.cmake"
-	sed 's/@VERSION@/$(VERSION)/' packaging/ferrymqConfigVersion.cmake.in >"$(1)/lib/cmake/ferrymq/ferrymqConfigVersion.cmake"
+	install -CD -m 644 -t "$(1)/lib/pkgconfig" $(BUILD)/packaging/*.pc
+	install -CD -m 644 -t "$(1)/lib/cmake/ferrymq" $(BUILD)/packaging/*.cmake
 endef
 
-core:
+$(BUILD)/packaging/%: packaging/%.in Cargo.toml
+	@mkdir -p $(@D)
+	@sed 's/@VERSION@/$(VERSION)/; s/@SONAME@/$(SONAME)/' $< >$@
+
+core: $(addprefix $(BUILD)/packaging/,ferrymq.pc ferrymqConfig.cmake ferrymqConfigVersion.cmake)
 	@tools/require cargo cc
 	cargo build --locked --profile $(PROFILE)
 	@$(call install-into,$(BUILD))
@@ -55,7 +57,7 @@ install: core
 
 # Each defines LANGUAGE, test-LANGUAGE and lint-LANGUAGE, and adds itself to WRAPPERS.
 include $(wildcard bindings/*/build.mk)
-include packaging/build.mk
+include packaging/build.mk tests/brokers.mk
 -include examples/build.mk examples/flow/build.mk
 include tests/tracing/build.mk
 include fuzz/build.mk src/simulation/build.mk
@@ -64,28 +66,15 @@ test: toolchains test-rust test-c $(WRAPPERS:%=test-%)
 
 # Most of these tests wait more than they work.
 test-rust:
-	RUST_TEST_THREADS=6 cargo test --locked
+	RUST_TEST_THREADS=6 cargo test --locked --no-fail-fast
 
-# The behaviour suite, on a broker that tools/broker installs and starts.
-.PHONY: test-rabbitmq test-activemq on-broker
-test-rabbitmq test-activemq: test-%:
-	cargo test --locked --test behaviour --test faults --no-run
-	FERRYMQ_TEST_BROKER=$* python3 tools/broker $* -- $(MAKE) on-broker
-
-# The other tests of faults need a broker that detects duplicates, or has selectors.
-on-broker:
-	cargo test --locked --test faults -- --ignored come_back a_stale_ack checks_the_password
-	cargo test --locked --test behaviour -- --ignored --test-threads 6
-	cargo test --locked --test serve cli:: -- --ignored --test-threads 4
+rust-tests:
+	cargo test --locked --no-run
 
 # The long forms of the store's tests. `make test` runs 20 rounds of the first.
 ROUNDS ?= 500
 test-crashes:
 	FERRYMQ_ROUNDS=$(ROUNDS) cargo test --locked --release --test serve crashes:: -- --nocapture
-
-# TLS, WebSocket and logins against Artemis and Qpid JMS, which it starts itself.
-test-security:
-	cargo test --locked --test security others:: -- --ignored
 
 test-backlog:
 	cargo test --locked --release --test serve backlog:: -- --ignored --nocapture --test-threads 1
@@ -118,20 +107,6 @@ test-valgrind: $(C_TESTS)
 test-corpus:
 	cargo test --locked --test corpus --test corpus_jndi -- --ignored
 
-test-brokers: test-artemis test-security test-serve-interop test-rabbitmq test-activemq
-
-test-artemis: core $(WRAPPERS)
-	cargo test --locked --test behaviour --test faults --no-run
-	python3 tools/broker artemis -- $(MAKE) on-artemis
-	python3 tools/broker artemis-pair -- cargo test --locked --test faults -- --ignored pair_of_brokers
-
-on-artemis: test-interop test-java-interop
-	cargo test --locked --test behaviour --test faults -- --ignored --skip pair_of_brokers --test-threads 6
-	cargo test --locked --test serve cli:: -- --ignored --test-threads 4
-
-test-serve-interop: core $(WRAPPERS)
-	python3 tools/broker serve --memory -- $(MAKE) test-interop test-java-interop
-
 bench: toolchains core $(WRAPPERS)
 	$(PYTHON) benches/run.py $(if $(CASES),--cases $(CASES)) $(if $(OUT),--out $(OUT))
 
@@ -142,7 +117,7 @@ lint: lint-rust lint-c $(WRAPPERS:%=lint-%)
 
 lint-rust:
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets --all-features -- -D warnings
 
 lint-c:
 	@tools/require clang-format

@@ -8,7 +8,7 @@ GO_MODULE := ferrymq.invalid/ferrymq@v$(VERSION)
 C_SYMBOLS = $(filter ferry_%,$(file <packaging/symbols.txt))
 PORTABLE_TARGETS := aarch64-unknown-linux-gnu aarch64-apple-darwin x86_64-pc-windows-gnu
 
-.PHONY: dist dist-c dist-go dist-python test-dist check-symbols check-portable
+.PHONY: dist dist-c dist-go dist-python test-dist test-packages test-cargo-install check-symbols check-portable
 
 dist: dist-c dist-go dist-python dist-java
 
@@ -38,9 +38,14 @@ dist-python: dist-c $(VENV)/tools-installed
 	rm -f $(DIST)/*.whl
 	cd bindings/python && FERRYMQ_LIBRARY=$(STAGE)/$(C_PACKAGE)/lib/$(SONAME) $(VENV)/bin/hatchling build -d $(DIST)
 
-# PARTS chooses among c, python, go and cargo.
-test-dist: dist test-dist-java
-	PROFILE=$(PROFILE) CARGO_TARGET_DIR=$(abspath $(TARGET)/..) tests/install/run $(PARTS)
+test-dist: test-packages test-cargo-install
+
+test-packages: dist test-dist-java
+	PROFILE=$(PROFILE) CARGO_TARGET_DIR=$(abspath $(TARGET)/..) tests/install/run c python go
+
+# Cargo compiles the crate again for this, so it gets the quick profile.
+test-cargo-install:
+	PROFILE=dev CARGO_TARGET_DIR=$(abspath $(TARGET)/..) tests/install/run cargo
 
 check-symbols: core
 	nm -D --defined-only $(LIBRARY) | awk '{ print $$3 }' | LC_ALL=C sort | diff packaging/symbols.txt -
