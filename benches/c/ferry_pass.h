@@ -10,6 +10,8 @@
 #define ID_ROOM 64
 
 static ferry_error error;
+/* Holds the body in hand, if that is read in place. */
+static ferry_buffer lent;
 
 static inline void check(ferry_status status) { require(status == FERRY_OK, error.message); }
 
@@ -39,15 +41,12 @@ typedef struct {
 } links;
 
 static links open_consumer(const workload *work, ferry_client client, const char *queue) {
+    /* As in the peer, one buffer serves every pass. */
+    static char *room;
     links open = {.room_size = work->size + 1024};
-    open.room = malloc(open.room_size);
+    open.room = room = room != NULL ? room : malloc(open.room_size);
     check(ferry_consumer_create(client, queue, 0, &open.consumer, &error));
     return open;
-}
-
-static void close_consumer(links *open) {
-    free(open->room);
-    check(ferry_close(open->consumer, -1, &error));
 }
 
 static inline void consume(const workload *work, links *open, int32_t sequence) {
@@ -57,6 +56,9 @@ static inline void consume(const workload *work, links *open, int32_t sequence) 
     got.id_is_new = strcmp(open->ids[0], open->ids[1]) != 0;
     workload_verify(work, sequence, &got);
     check(ferry_message_ack(message, &error));
+    if (lent != 0) {
+        ferry_dispose(lent);
+    }
     ferry_dispose(message);
 }
 
@@ -65,7 +67,7 @@ static void receive_pass(const workload *work, void *client, const char *queue, 
     for (int32_t sequence = 0; sequence < count; sequence++) {
         consume(work, &open, sequence);
     }
-    close_consumer(&open);
+    check(ferry_close(open.consumer, -1, &error));
 }
 
 static void trip(const workload *work, void *open, int32_t sequence) {
@@ -81,7 +83,6 @@ int main(int argc, char **argv) {
         links open = open_consumer(&work, client, work.queue);
         check(ferry_producer_create(client, work.queue, 0, &open.producer, &error));
         workload_echo(&work, &open, trip);
-        close_consumer(&open);
     } else {
         workload_run(&work, &client, send_pass, receive_pass);
     }
