@@ -64,7 +64,7 @@ impl Pool {
         }
     }
 
-    /// An empty buffer with room for `size` bytes.
+    /// An empty buffer with room for `size` bytes. With 0, for a size not yet known, any will do.
     pub fn take(&mut self, size: usize) -> Vec<u8> {
         let used = self.spare.as_ref().and_then(|spare| {
             let mut spare = spare.lock();
@@ -73,7 +73,8 @@ impl Pool {
             Some(buffer)
         });
         let fresh = || Vec::with_capacity(size + size / 32);
-        used.filter(|it| fits(size, it)).unwrap_or_else(fresh)
+        used.filter(|it| size == 0 || fits(size, it))
+            .unwrap_or_else(fresh)
     }
 
     /// Shares a buffer's bytes. It comes back here when they are dropped.

@@ -28,7 +28,18 @@ pub fn pause(attempts: &mut u32) {
     *attempts = attempts.saturating_add(1);
     match *attempts {
         ..64 => std::hint::spin_loop(),
-        64..96 => thread::yield_now(),
-        later => thread::sleep(Duration::from_micros(u64::from(later).min(1000))),
+        64..72 => thread::yield_now(),
+        later => thread::sleep(nap(later - 72)),
     }
+}
+
+/// It doubles, or a few hundred threads that share a message would take the processors from the
+/// one that has it.
+fn nap(earlier_naps: u32) -> Duration {
+    Duration::from_micros(64 << earlier_naps.min(9))
+}
+
+#[test]
+fn a_thread_that_waits_for_a_second_wakes_seldom() {
+    assert!((0..40).map(nap).sum::<Duration>() > Duration::from_secs(1));
 }
