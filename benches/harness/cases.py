@@ -58,7 +58,7 @@ def large() -> Iterator[Comparison]:
     targets = {"c": 1.2, "go": 2, "python": 5, "python-aio": 5, "java": 2}
     for variant, load, jit_warmup in [
         ("64 KiB", Load(2_500, 600, 64 * KIB), 16_000),
-        ("16 MiB", Load(10, 3, 16 * MIB), 24),
+        ("16 MiB", Load(12, 5, 16 * MIB), 24),
     ]:
         loads = dict.fromkeys(targets, load) | {"java": Load(load.count, jit_warmup, load.size)}
         yield from _clients(serve_in_memory, variant, loads, targets)
