@@ -4,11 +4,11 @@ BROKER := python3 tools/broker
 ON_BROKER := cargo test --locked --no-fail-fast
 
 .PHONY: test-brokers test-rust-brokers test-interop-brokers test-artemis test-rabbitmq test-activemq \
-	test-security on-artemis on-rabbitmq on-activemq on-broker on-plainer-broker
+	test-artemis-pair test-security on-artemis on-rabbitmq on-activemq on-broker on-plainer-broker
 
 test-brokers: test-rust-brokers test-interop-brokers
 
-test-rust-brokers: test-artemis test-rabbitmq test-activemq test-security test-flow-postgres
+test-rust-brokers: test-artemis test-artemis-pair test-rabbitmq test-activemq test-security test-flow-postgres
 
 test-interop-brokers: core $(WRAPPERS)
 	$(BROKER) artemis -- $(MAKE) test-interop test-java-interop
@@ -23,6 +23,8 @@ on-broker:
 
 on-artemis: on-broker
 	$(ON_BROKER) --test faults -- --ignored --skip pair_of_brokers --test-threads 6
+
+test-artemis-pair: rust-tests
 	$(BROKER) artemis-pair -- $(ON_BROKER) --test faults -- --ignored pair_of_brokers
 
 # The other tests of faults need a broker that detects duplicates, or has selectors.

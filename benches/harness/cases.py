@@ -134,7 +134,7 @@ def fan_out() -> Iterator[Comparison]:
 
 
 def matching() -> Iterator[Comparison]:
-    for count in (10, 20_000):
+    for count in (10, 100_000):
         side = _topic_side(serve_in_memory, 1, count)
         yield Comparison("rust", f"{count:,} not matching", "per_second", side)
 

@@ -23,7 +23,7 @@ thread_local! {
     static NOW: Cell<Time> = const { Cell::new(0) };
     /// Only differences from it are ever seen.
     static START: Instant = Instant::now();
-    static DICE: RefCell<Rng> = RefCell::new(Rng::with_seed(0));
+    static DICE: RefCell<Rng> = const { RefCell::new(Rng::with_seed(0)) };
     static IS_TRACED: Cell<bool> = const { Cell::new(false) };
     static TRACE: RefCell<String> = const { RefCell::new(String::new()) };
     static TALLY: RefCell<Tally> = const { RefCell::new(Tally::new()) };
