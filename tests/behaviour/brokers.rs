@@ -132,6 +132,11 @@ const DIFFERENCES: &[(&str, &str, &str)] = &[
         "a_consumer_may_close_before_the_commit",
         KEEPS_RETURNS,
     ),
+    (
+        "activemq",
+        "a_closed_consumers_messages_stay_with_its_session",
+        KEEPS_RETURNS,
+    ),
     ("activemq", "a_rollback_pauses_the_consumer", KEEPS_RETURNS),
 ];
 

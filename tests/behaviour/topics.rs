@@ -4,6 +4,7 @@ use std::thread;
 
 use ferrymq::{Client, Consumer, ErrorKind, Field, Message};
 
+use crate::brokers::lacks;
 use crate::place::*;
 
 behaviours! {
@@ -168,6 +169,9 @@ fn no_local_leaves_out_its_own(place: &Place) {
 
 fn a_subscription_is_free_once_its_session_has_settled(place: &Place) {
     for mode in ["client", "transacted"] {
+        if mode == "transacted" && lacks(place, "transactions") {
+            continue;
+        }
         let topic = place.topic(mode);
         let id = format!("client_id={}", place.queue(mode));
         let client = place.client_with(&id).unwrap();
