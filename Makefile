@@ -27,7 +27,7 @@ export PATH := $(BUILD)/bin:$(PATH)
 all: core
 
 toolchains:
-	@tools/require cargo cc pkg-config go python3 java javac mvn
+	@tools/require cargo cc c++ pkg-config go python3 java javac mvn
 
 # $(call install-into,DIR). Files that have not changed keep their times, so nothing is rebuilt.
 define install-into

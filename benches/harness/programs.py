@@ -147,6 +147,8 @@ def _java(jars: Callable[[], str], main: str, *arguments: str) -> Command:
         "java",
         "-Xms1g",
         "-Xmx4g",
+        # Otherwise the side that allocates less is still faulting its heap in when it is measured.
+        "-XX:+AlwaysPreTouch",
         quiet,
         f"-Dbench.clock={clock}",
         "-cp",
