@@ -6,7 +6,8 @@ import org.apache.activemq.artemis.core.config.ha.SharedStorePrimaryPolicyConfig
 
 /** One of two Artemis brokers on one journal. The backup takes over when the primary dies. */
 public final class ArtemisPairMember {
-  // Not 127.0.0.1, where another test's bus may take a member's idle port, and the messages with it.
+  // Not 127.0.0.1, where another test's bus may take a member's idle port, and the messages with
+  // it.
   private static final String HOST = "127.0.0.2";
 
   private ArtemisPairMember() {}

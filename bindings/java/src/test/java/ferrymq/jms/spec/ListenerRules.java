@@ -209,6 +209,7 @@ abstract class ListenerRules extends Rules {
   }
 
   @Test
+  @QpidDeparts(value = "the message can come again, though its listener returned", isRace = true)
   void aListenerCanCloseItsConsumerAndStillFinish() throws Exception {
     send(queue, "a", "b");
     Reader closing = onFirst(AUTO_ACKNOWLEDGE, reader -> reader.ending("consumer"));
