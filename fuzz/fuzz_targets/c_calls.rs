@@ -1,7 +1,8 @@
 //! Sequences of C calls with live, stale, forged and wrong-kind handles. A dead handle never works,
 //! no call has an internal error, and nothing is left once all is disposed.
 //!
-//! Every string is from a list here, so a client only ever reaches a `mem://` bus.
+//! Every string is from a list here, so a client only ever reaches a `mem://` bus. Two calls are
+//! left out: `ferry_bus_listen` opens a socket, and `ferry_mediation_run` waits for ever.
 #![no_main]
 
 use std::ffi::{CStr, c_char};
@@ -12,17 +13,19 @@ use ferrymq::ffi::ferry_status as Status;
 const MAX_CALLS: usize = 64;
 const ROOM: usize = 4096;
 const URLS: [&CStr; 2] = [c"mem://one", c"mem://two?prefetch=1"];
-const WORDS: [&CStr; 8] = [
+const WORDS: [&CStr; 10] = [
     c"orders",
     c"topic://prices",
     c"topic://*",
     c"DLQ",
     c"qty",
     c"qty > 1",
+    c"qty[1]/@id",
+    c"handleBase",
     c"",
     c"\xff",
 ];
-const SETTINGS: [&CStr; 10] = [
+const SETTINGS: [&CStr; 14] = [
     c"",
     c"acknowledge=transacted",
     c"acknowledge=client",
@@ -33,7 +36,52 @@ const SETTINGS: [&CStr; 10] = [
     c"browse=true",
     c"retry_delay=0s",
     c"send_window=1",
+    c"batch=1",
+    c"max_hops=1",
+    c"dead_letter=qty",
+    c"allow=qty",
 ];
+const FORMATS: [&CStr; 8] = [
+    c"JSON:",
+    c"XML:",
+    c"SOAP:",
+    c"JSON:qty",
+    c"JMS:map",
+    c"JMS:text",
+    c"JMS:",
+    c"qty",
+];
+/// Documents, and packed questions and changes.
+const DATA: [&[u8]; 10] = [
+    br#"{"qty":[1],"required":["qty"]}"#,
+    br#"<qty id="1">2</qty>"#,
+    b"pg\x03\0\0\0qtyfy",
+    b"mc\x05\x03\0\0\0qty",
+    b"ptlbPJnzB",
+    b"mf\x01TYMLdD",
+    b"s\x03\0\0\0qtyi\x07\0\0\0",
+    b"x\x03\0\0\0qty",
+    b"bS",
+    b"",
+];
+
+/// A `ferry_value`.
+#[repr(C)]
+struct Value {
+    kind: u32,
+    integer: u64,
+    real: f64,
+    data: *const u8,
+    len: usize,
+}
+
+type Operation = extern "C" fn(usize, *const Value, u64, *mut u64) -> bool;
+
+/// Succeeds, so that a dispatcher comes to rest. With a context of 1 it replies.
+extern "C" fn handler(context: usize, _: *const Value, m: u64, reply: *mut u64) -> bool {
+    // SAFETY: the library gives room for a handle.
+    context != 1 || unsafe { ferry_message_clone(m, reply, null_mut()) } == Status::FERRY_OK
+}
 
 /// The input, and what the calls so far have given.
 struct Caller<'a> {
@@ -44,6 +92,7 @@ struct Caller<'a> {
     has_dead_handle: bool,
     made: Box<u64>,
     room: Vec<u64>,
+    last_data: &'static [u8],
 }
 
 /// Makes arguments. Each method's name is used in the table of calls.
@@ -95,6 +144,44 @@ impl Caller<'_> {
         self.pick(&SETTINGS).as_ptr()
     }
 
+    fn format(&mut self) -> *const c_char {
+        match self.byte() {
+            240.. => null(),
+            choice => FORMATS[usize::from(choice) % FORMATS.len()].as_ptr(),
+        }
+    }
+
+    fn data(&mut self) -> *const u8 {
+        self.last_data = self.pick(&DATA);
+        self.last_data.as_ptr()
+    }
+
+    fn data_len(&mut self) -> usize {
+        self.last_data.len()
+    }
+
+    /// Of any type but the two whose `data` is other values.
+    fn value(&mut self) -> Value {
+        const MAP_AND_STREAM: [u32; 2] = [18, 19];
+        let kind = self.small() % 24;
+        let is_nested = MAP_AND_STREAM.contains(&kind);
+        Value {
+            kind,
+            integer: self.number(),
+            real: self.pick(&[1.5, f64::NAN]),
+            data: self.data(),
+            len: if is_nested { 0 } else { self.data_len() },
+        }
+    }
+
+    fn operation(&mut self) -> Operation {
+        handler
+    }
+
+    fn context(&mut self) -> usize {
+        self.flag().into()
+    }
+
     /// For any result but a handle, of up to [`ROOM`] bytes.
     fn room(&mut self) -> *mut u64 {
         self.room.as_mut_ptr()
@@ -124,6 +211,10 @@ impl Caller<'_> {
         (self.byte() % 64).into()
     }
 
+    fn outcome(&mut self) -> u32 {
+        self.small() % 6
+    }
+
     fn number(&mut self) -> u64 {
         self.pick(&[0, 1, 2, 3, 1 << 63, u64::MAX])
     }
@@ -146,10 +237,16 @@ macro_rules! type_of {
     (number) => { u64 };
     (no_wait) => { i64 };
     (small) => { u32 };
+    (outcome) => { u32 };
     (flag) => { bool };
     (cap) => { usize };
     (len) => { usize };
     (one) => { usize };
+    (data_len) => { usize };
+    (context) => { usize };
+    (value) => { Value };
+    (operation) => { Operation };
+    (data) => { *const u8 };
     (out) => { *mut u64 };
     (room) => { *mut u64 };
     (count) => { *mut u64 };
@@ -240,6 +337,43 @@ calls! {
     ferry_queue_create(out);
     ferry_watch(handle, small, number, handle, number);
     ferry_queue_take(handle, no_wait, room, one, count);
+    ferry_message_set_body(handle, value);
+    ferry_message_set_field(handle, small, value);
+    ferry_message_from_packed(data, data_len, text, len, out);
+    ferry_message_apply(handle, data, data_len, text, len);
+    ferry_message_query(handle, data, data_len, room, cap, count);
+    ferry_schema_register(word, data, data_len);
+    ferry_message_graph(handle, format, out);
+    ferry_message_set_graph(handle, handle, format);
+    ferry_message_graph_bytes(handle, out);
+    ferry_message_is_well_formed(handle, room);
+    ferry_message_check_format(handle);
+    ferry_graph_create(format, data, data_len, out);
+    ferry_graph_convert(handle, format, out);
+    ferry_graph_get(handle, word, small, room, nothing);
+    ferry_graph_set(handle, word, value);
+    ferry_graph_delete(handle, word);
+    ferry_graph_format(handle, room, cap, count);
+    ferry_graph_bytes(handle, out);
+    ferry_graph_query(handle, data, data_len, room, cap, count);
+    ferry_graph_apply(handle, data, data_len, text, len);
+    ferry_dispatcher_create(out);
+    ferry_dispatcher_on(handle, word, operation, context);
+    ferry_dispatcher_add(handle, word, small);
+    ferry_dispatcher_dispatch(handle, handle, out);
+    ferry_dispatcher_run(handle, handle, no_wait);
+    ferry_dispatcher_choose(handle, handle, room);
+    ferry_dispatcher_refuse(handle, handle);
+    ferry_dispatcher_reply(handle, handle);
+    ferry_mediation_create(handle, word, handle, word, handle, out);
+    ferry_mediation_next(handle, no_wait, out);
+    ferry_mediation_conclude(handle, handle, outcome, word);
+    ferry_mediation_get_state(handle, room);
+    ferry_mediation_stop(handle);
+    ferry_bus_create(out);
+    ferry_bus_url(handle, room, cap);
+    ferry_bus_cut_connections(handle, count);
+    ferry_bus_set_refusing(handle, flag);
 }
 
 unsafe extern "C" {
@@ -250,7 +384,8 @@ unsafe extern "C" {
 
 const DISPOSE: u8 = 255;
 
-/// A client, a message that goes round, and then each call in turn on each handle.
+/// A client, a message that goes round, an object of each other kind, and then each call in turn
+/// on each handle.
 fn seeds() -> Vec<Vec<u8>> {
     const NONE: u8 = 31;
     let call = |name: &str, arguments: &[u8]| {
@@ -268,12 +403,20 @@ fn seeds() -> Vec<Vec<u8>> {
             call("producer_send", &[3, 5]),
             call("session_commit", &[2]),
             call("consumer_receive", &[4, 0]),
+            call("graph_create", &[settings % 2, settings % 2, 0]),
+            call("dispatcher_create", &[0]),
+            call("dispatcher_on", &[8, 7, 1]),
+            call("producer_create", &[0, 4, NONE, 0]),
+            call("producer_send", &[9, 5]),
+            call("mediation_create", &[0, 4, NONE, 0, NONE, 0]),
+            call("mediation_next", &[10, 0]),
+            call("bus_create", &[0]),
         ]
         .concat()
     };
     let mut seeds = Vec::new();
     for number in (0..CALLS.len() as u8).chain([DISPOSE]) {
-        seeds.extend((0..7).map(|it| [round(it % 4), vec![number, it, 5, 0, 0]].concat()));
+        seeds.extend((0..13).map(|it| [round(it % 4), vec![number, it, 5, 0, 0]].concat()));
     }
     seeds
 }
@@ -286,6 +429,7 @@ fn check(data: &[u8]) {
         has_dead_handle: false,
         made: Box::new(0),
         room: vec![0; ROOM / 8 + 1],
+        last_data: &[],
     };
     for _ in 0..MAX_CALLS {
         let Some(&choice) = caller.choices.next() else {
@@ -305,7 +449,11 @@ fn check(data: &[u8]) {
         let status = call(&mut caller);
         assert_ne!(status, Status::FERRY_INTERNAL, "{name}");
         // A watch on what is gone is over at once, which is how its waiter learns of that.
-        let may_be_dead = matches!(name, "ferry_watch" | "ferry_await");
+        // A mediation needs its message only to send it, and fails the message if it has gone.
+        let may_be_dead = matches!(
+            name,
+            "ferry_watch" | "ferry_await" | "ferry_mediation_conclude"
+        );
         let has_worked = status == Status::FERRY_OK;
         assert!(
             !(has_worked && caller.has_dead_handle) || may_be_dead,
