@@ -1,5 +1,6 @@
 //! From encoded bytes to a message.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -142,6 +143,24 @@ impl Message {
     #[inline]
     pub(crate) fn failed_deliveries(&self) -> u32 {
         self.header.delivery_count
+    }
+
+    /// Counts a delivery that the broker has not.
+    pub(crate) fn mark_redelivered(&mut self) {
+        self.header.delivery_count = self.header.delivery_count.max(1);
+    }
+
+    /// A number that is the same in each delivery of a message.
+    pub(crate) fn identity(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        match self.slots.encoded(Slot::MessageId as usize) {
+            Some(id) => hasher.write(id),
+            None => {
+                let start = &self.body.content[..self.body.content.len().min(256)];
+                (&self.slots.list, self.properties.wire(), start).hash(&mut hasher);
+            }
+        }
+        hasher.finish()
     }
 
     /// Notes that the client dropped direct messages before this received one.

@@ -1,6 +1,7 @@
 //! What a client makes of bad URLs and options, and of peers that misbehave.
 
 mod connecting;
+mod dialects;
 mod options;
 mod peer;
 mod reconnecting;

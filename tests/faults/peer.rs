@@ -43,7 +43,7 @@ pub struct Peer {
 }
 
 impl Peer {
-    fn open(socket: TcpStream, open: Open) -> Self {
+    pub fn open(socket: TcpStream, open: Open) -> Self {
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
         socket.set_nodelay(true).unwrap();
         let mut peer = Self {

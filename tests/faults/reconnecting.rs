@@ -179,10 +179,7 @@ fn a_stale_acknowledgement_settles_nothing(url: &str) {
     relay.inflict(Fault::Cut);
     await_reconnection(&client);
     let fresh = [(); 3].map(|()| next(&consumer).1);
-    // Artemis now and then takes back a lost connection's messages without counting the delivery.
-    if std::env::var("FERRYMQ_TEST_BROKER").as_deref() != Ok("artemis") {
-        assert_eq!(fresh[0].redelivered(), Ok(true));
-    }
+    assert_eq!(fresh[0].redelivered(), Ok(true));
     consumer.ack(&stale[0]).unwrap();
     consumer.reject(&stale[1], "too late").unwrap();
     client.close(Some(PATIENCE)).unwrap();

@@ -217,10 +217,10 @@ impl State {
         }
     }
 
-    /// Artemis goes on storing what it has read from a lost connection. Resends that race with
-    /// those messages overtake them, and can slip past its check for duplicates.
+    /// Resends that race with what the broker is still storing overtake it, and can slip past its
+    /// check for duplicates.
     fn time_to_finish_sends(&self) -> Duration {
-        if !self.broker.profile.detects_duplicates {
+        if !self.broker.profile.stores_after_a_cut {
             return Duration::ZERO;
         }
         let producers = self.producers.iter();

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::attachment::Attachment;
+use super::inquiry::Inquiry;
 use super::prefetch::Prefetch;
+use super::sightings::Sightings;
 use super::subscribing::{CACHE_LAST, REPLAY, ignored_feature};
 use crate::amqp::{Attach, Connection, Delivery, Ledger, Outcome, Payload};
 use crate::client::{Counter, Counters};
@@ -18,9 +20,6 @@ use crate::message::{Arrival, Field, Message, Origin, Sections};
 fn failed_deliveries(delivery: &Delivery) -> u32 {
     Sections::parse(delivery.payload()).map_or(0, |sections| sections.delivery_count())
 }
-
-/// The late end of an earlier drain can pass for the answer to this one. Up to two can be under way.
-pub const DOUBTS: u8 = 2;
 
 /// What a consumer's link is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,6 +52,8 @@ pub struct Restart {
     pub recovers: bool,
     /// The prefetch is kept until its transaction has rolled back.
     pub awaits_rollback: bool,
+    /// Failed deliveries are among what goes back.
+    pub returns_failures: bool,
 }
 
 pub struct ConsumerState {
@@ -71,6 +72,7 @@ pub struct ConsumerState {
     pub is_named: bool,
     /// After how many deliveries it rejects a message, where the broker leaves that to it.
     pub max_deliveries: Option<u32>,
+    pub sightings: Option<Box<Sightings>>,
 
     pub prefetched: Prefetch,
     /// Near the largest recent message.
@@ -90,17 +92,9 @@ pub struct ConsumerState {
 
     pub restart: Option<Restart>,
     pub paused_until: Option<Instant>,
-    /// Since when the broker has been asked whether it has anything.
-    pub checking_since: Option<Instant>,
-    /// When a drain was last asked for again.
-    pub repeated_at: Option<Instant>,
-    /// No drain is asked for until then, so that a late end finds none to take.
-    pub drain_barred_until: Option<Instant>,
-    pub found_empty: bool,
-    /// Whether the broker has been prompted since the last delivery or restart.
-    pub was_prompted: bool,
-    /// How many answers that it has nothing are not to be believed yet.
-    pub doubts: u8,
+    pub inquiry: Inquiry,
+    /// At most how many messages may come ahead of the failed ones that it has handed back.
+    pub overtakers: u32,
     pub has_warned: bool,
     /// Whether what is unsettled goes back without counting as a failed delivery.
     pub releases_unsettled: bool,
@@ -123,6 +117,7 @@ impl ConsumerState {
             leaves_to_session: false,
             is_named: false,
             max_deliveries: None,
+            sightings: None,
             prefetched: Prefetch::default(),
             typical_size: 0,
             target: settings.prefetch,
@@ -134,12 +129,8 @@ impl ConsumerState {
             retries: BTreeSet::new(),
             restart: None,
             paused_until: None,
-            checking_since: None,
-            repeated_at: None,
-            drain_barred_until: None,
-            found_empty: false,
-            was_prompted: false,
-            doubts: 0,
+            inquiry: Inquiry::default(),
+            overtakers: 0,
             has_warned: false,
             releases_unsettled: false,
             wanted_at: None,
@@ -190,6 +181,9 @@ impl ConsumerState {
 
     #[inline(always)]
     pub fn prefetch(&mut self, connection: &mut Connection, delivery: &Delivery, read_at: i64) {
+        if self.overtakers > 0 && self.is_overtaking(delivery) {
+            return connection.settle(self.link.id, delivery.id, &Outcome::Released.into());
+        }
         if self
             .max_deliveries
             .is_some_and(|limit| !delivery.settled && failed_deliveries(delivery) >= limit)
@@ -222,7 +216,19 @@ impl ConsumerState {
         }
         self.typical_size =
             (delivery.payload().len()).max(self.typical_size - self.typical_size / 16);
-        (self.found_empty, self.was_prompted) = (false, false);
+        self.inquiry.forget_answer();
+    }
+
+    #[cold]
+    fn is_overtaking(&mut self, delivery: &Delivery) -> bool {
+        let is_new = !delivery.settled && failed_deliveries(delivery) == 0;
+        self.overtakers = if is_new { self.overtakers - 1 } else { 0 };
+        // Its drain has not shown that the broker is empty.
+        if is_new {
+            self.inquiry.answer(true);
+            self.inquiry.forget_answer();
+        }
+        is_new
     }
 
     #[cold]
@@ -257,8 +263,13 @@ impl ConsumerState {
             };
             message.load(payload, arrival);
             self.counted[Counter::ReceivedBytes] += payload.len() as u64;
-            self.counted[Counter::Redelivered] += u64::from(message.failed_deliveries() > 0);
         })?;
+        if let Some(sightings) = &mut self.sightings {
+            let in_flight = 2 * u64::from(self.settings.prefetch) + 16 + self.in_transaction;
+            let is_unsettled = |delivery| self.unsettled.get(delivery).is_some();
+            sightings.note(self.last_delivery, message, in_flight, is_unsettled);
+        }
+        self.counted[Counter::Redelivered] += u64::from(message.failed_deliveries() > 0);
         if arrived.follows_gap {
             message.mark_internal_discard();
         }
@@ -287,7 +298,7 @@ impl ConsumerState {
             && self.link.error.is_none()
             && self.restart.is_none()
             && self.paused_until.is_none()
-            && self.checking_since.is_none()
+            && self.inquiry.since.is_none()
     }
 
     /// Renews credit when half is used, and says whether it did.
@@ -307,14 +318,18 @@ impl ConsumerState {
 
     /// Credit counts messages, so the limit in bytes is kept by cutting it when they are large.
     pub fn fit_credit_to_sizes(&mut self, connection: &mut Connection) {
-        let fitting = self.settings.prefetch_bytes / self.typical_size.max(1);
+        let fitting = match self.overtakers {
+            0 => self.settings.prefetch_bytes / self.typical_size.max(1),
+            // More credit would bring new messages, ahead of an overtaker that is released.
+            _ => 1,
+        };
         self.target = fitting.max(1).min(self.settings.prefetch as usize) as u32;
         let room = self.target.saturating_sub(self.prefetched.held);
         let credit = connection.credit(self.link.id);
         let is_excessive = credit > room.saturating_mul(2) && self.target < self.settings.prefetch;
-        if is_excessive && self.has_prefetched() && self.checking_since.take().is_some() {
+        if is_excessive && self.has_prefetched() {
             // The question is answered, and its drain must not bring the whole queue.
-            self.doubts = DOUBTS;
+            self.inquiry.answer(true);
         }
         if is_excessive && self.is_flowing() {
             connection.grant(self.link.id, room, false);
@@ -327,11 +342,13 @@ impl ConsumerState {
         if self.restart.is_none() && credit > 0 {
             connection.grant(self.link.id, credit, true);
         }
-        (self.checking_since, self.found_empty, self.was_prompted) = (None, false, false);
+        self.inquiry.since = None;
+        self.inquiry.forget_answer();
         self.restart.get_or_insert(Restart {
             since: now,
             recovers: false,
             awaits_rollback: false,
+            returns_failures: false,
         })
     }
 

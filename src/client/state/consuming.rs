@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::attachment::{Key, unanswered};
-use super::consumer::{DOUBTS, Purpose};
+use super::consumer::Purpose;
 use super::{Child, PATROL_INTERVAL, State};
 use crate::amqp::{Condition, Outcome};
 use crate::client::Counter::*;
@@ -13,13 +13,6 @@ use crate::message::{DeadLetterCause, Message};
 
 /// How long a consumer with no prefetch keeps asking after a receive, in case another follows.
 const PULL_LINGER: Duration = Duration::from_millis(150);
-
-/// How long a drain may go unanswered before it is asked for again.
-const DRAIN_REPEAT: Duration = Duration::from_millis(500);
-
-/// How long a broker that ends drains late is given to do so. A drain asked for at once would be cut
-/// short by that end and leave its own behind, and so on without limit.
-const DRAIN_SPACING: Duration = Duration::from_millis(20);
 
 /// How one message is received.
 #[derive(Clone, Copy, Debug, Default)]
@@ -60,7 +53,7 @@ impl State {
         }
         let is_ours = |session| consumer.enlisted_in.is_none_or(|other| other == session);
         let has_message = consumer.has_prefetched() && consumer.restart.is_none();
-        (has_message || may_be_empty && consumer.found_empty)
+        (has_message || may_be_empty && consumer.inquiry.found_empty)
             && self.can_join(transaction)
             && transaction.is_none_or(is_ours)
     }
@@ -76,18 +69,13 @@ impl State {
             return;
         }
         let credit = self.connection.credit(consumer.link.id);
-        let may_drain = consumer.drain_barred_until.is_none();
-        if (options.until_empty || consumer.browses()) && !consumer.found_empty && may_drain {
-            consumer.checking_since = Some(self.now);
-            self.connection.grant(consumer.link.id, credit.max(1), true);
-        } else if self.broker.profile.needs_prompting
-            && !consumer.was_prompted
-            && (options.transaction.or(consumer.transaction).is_some()
-                || !consumer.unsettled.is_empty())
+        let wants_answer = options.until_empty || consumer.browses();
+        let owes_outcomes = options.transaction.or(consumer.transaction).is_some()
+            || !consumer.unsettled.is_empty();
+        let needs_prompting = self.broker.profile.needs_prompting && owes_outcomes;
+        if wants_answer && consumer.inquiry.ask(self.now)
+            || needs_prompting && consumer.inquiry.prompt(self.now)
         {
-            // Nobody has asked whether it is empty, so the answer is not kept.
-            (consumer.was_prompted, consumer.doubts) = (true, consumer.doubts.max(1));
-            consumer.checking_since = Some(self.now);
             self.connection.grant(consumer.link.id, credit.max(1), true);
         } else if credit == 0 {
             self.connection.grant(consumer.link.id, 1, false);
@@ -112,7 +100,7 @@ impl State {
         let consumer = &mut self.consumers[index];
         let is_stopped = self.is_stopped && !consumer.browses();
         let Some(id) = (!is_stopped).then(|| consumer.load_next(message)).flatten() else {
-            consumer.found_empty = false;
+            consumer.inquiry.found_empty = false;
             return Err(error!(Empty, "there is no message to receive"));
         };
         // Asking about the end of time first spares most messages a look at the clock.
@@ -309,9 +297,8 @@ impl State {
                 consumer.link.check()?;
                 if !consumer.unsettled.is_empty() {
                     consumer.forget_unsettled(self.now);
-                    consumer
-                        .begin_restart(&mut self.connection, self.now)
-                        .recovers = true;
+                    let restart = consumer.begin_restart(&mut self.connection, self.now);
+                    (restart.recovers, restart.returns_failures) = (true, true);
                     consumer.pause_for_retry(self.now);
                     self.touch(Key::Consumer(index));
                 }
@@ -345,25 +332,10 @@ impl State {
             consumer.begin_restart(connection, self.now).recovers |= recovers;
         }
         let is_drained = connection.credit(consumer.link.id) == 0;
-        let was_checking = is_drained && consumer.checking_since.take().is_some();
-        if was_checking {
-            consumer.found_empty = !consumer.has_prefetched() && consumer.doubts == 0;
-            consumer.doubts = match consumer.has_prefetched() {
-                true => DOUBTS,
-                false => consumer.doubts.saturating_sub(1),
-            };
-        }
+        let was_asking = is_drained && consumer.inquiry.answer(consumer.has_prefetched());
         if self.broker.profile.ends_drains_late {
-            consumer
-                .drain_barred_until
-                .take_if(|until| *until <= self.now);
             let has_restarted = is_drained && consumer.restart.is_some();
-            if has_restarted {
-                consumer.doubts = DOUBTS;
-            }
-            if has_restarted || was_checking && !consumer.found_empty {
-                consumer.drain_barred_until = Some(self.now + DRAIN_SPACING);
-            }
+            (consumer.inquiry).expect_late_end(self.now, was_asking, has_restarted);
         }
         if let Some(restart) = consumer.restart.filter(|_| is_drained) {
             if let Some(session) = consumer.enlisted_in.filter(|_| restart.awaits_rollback) {
@@ -374,6 +346,11 @@ impl State {
             }
             consumer.release_prefetch(connection);
             consumer.restart = None;
+            let returns_here =
+                restart.returns_failures && consumer.last_delivery > consumer.last_stale;
+            if returns_here && self.broker.profile.overshoots_drains {
+                consumer.overtakers = consumer.settings.prefetch.max(1).saturating_mul(2);
+            }
             if is_leaving && !consumer.is_held_by_session() {
                 consumer.link.detach(connection);
             }
@@ -399,7 +376,10 @@ impl State {
         let consumer = &mut self.consumers[index];
         consumer.hand_back_everything(&mut self.connection);
         consumer.last_stale = consumer.last_delivery;
-        consumer.checking_since = None;
+        (consumer.inquiry.since, consumer.overtakers) = (None, 0);
+        if let Some(sightings) = &mut consumer.sightings {
+            sightings.expect_repeats();
+        }
         if let Some(session) = consumer.enlisted_in {
             self.transaction(session).doom(cause);
         }
@@ -438,24 +418,17 @@ impl State {
             .take_if(|last| now >= *last + PULL_LINGER)
             .is_some()
         {
-            consumer.found_empty = false;
+            consumer.inquiry.found_empty = false;
             if pulls && (has_credit || consumer.has_prefetched()) {
                 consumer.begin_restart(connection, now);
             }
         }
-        let draining_since = consumer
-            .restart
-            .map(|r| r.since)
-            .or(consumer.checking_since);
+        let draining_since = consumer.restart.map(|r| r.since).or(consumer.inquiry.since);
         if has_credit && draining_since.is_some_and(|since| now >= since + limit) {
             consumer.link.fail(connection, unanswered("a drain", limit));
         }
-        // Artemis ignores a drain that comes just as it is finishing the one before.
-        let asked_at =
-            draining_since.map(|since| consumer.repeated_at.map_or(since, |at| at.max(since)));
         let credit = connection.credit(consumer.link.id);
-        if credit > 0 && asked_at.is_some_and(|at| now >= at + DRAIN_REPEAT) {
-            consumer.repeated_at = Some(now);
+        if credit > 0 && draining_since.is_some_and(|since| consumer.inquiry.repeats(since, now)) {
             connection.grant(consumer.link.id, credit, true);
         }
         let is_watched = draining_since.is_some() || pulls && consumer.wanted_at.is_some();
@@ -468,7 +441,7 @@ impl State {
             is_watched.then(|| now + PATROL_INTERVAL),
             retry.map(|(due, _)| *due),
             consumer.paused_until.filter(|until| *until > now),
-            consumer.drain_barred_until.filter(|until| *until > now),
+            consumer.inquiry.barred_until.filter(|until| *until > now),
         ];
         self.touch(Key::Consumer(index));
         times.into_iter().flatten().min()

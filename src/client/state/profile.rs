@@ -107,6 +107,12 @@ pub struct Profile {
     pub temporary_names: &'static [&'static str],
     /// It ends a drain that messages have used up a little later, taking the credit of the next.
     pub ends_drains_late: bool,
+    /// A drain can leave messages queued on the link, ahead of those that are handed back.
+    pub overshoots_drains: bool,
+    /// It goes on storing what it has read from a lost connection.
+    pub stores_after_a_cut: bool,
+    /// It may not count the deliveries that a lost connection leaves unsettled.
+    pub forgets_deliveries: bool,
 }
 
 use Feature::*;
@@ -137,6 +143,9 @@ const GENERIC: Profile = Profile {
     dead_letter_queue: None,
     temporary_names: &[],
     ends_drains_late: false,
+    overshoots_drains: false,
+    stores_after_a_cut: false,
+    forgets_deliveries: false,
 };
 
 /// The last three follow their vendors' documentation, and have not been run.
@@ -157,6 +166,8 @@ static PROFILES: [Profile; 7] = [
         dead_letter_queue: Some("DLQ"),
         temporary_names: &["????????-????-????-????-????????????"],
         ends_drains_late: true,
+        stores_after_a_cut: true,
+        forgets_deliveries: true,
         ..GENERIC
     },
     Profile {
@@ -197,6 +208,7 @@ static PROFILES: [Profile; 7] = [
         max_deliveries: Some(10),
         needs_session_per_consumer: true,
         needs_prompting: true,
+        overshoots_drains: true,
         dead_letter_queue: Some("ActiveMQ.DLQ"),
         ..GENERIC
     },

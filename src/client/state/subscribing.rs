@@ -194,6 +194,7 @@ impl State {
         // What is rejected from a dead-letter queue has nowhere to go.
         let may_reject = purpose == Purpose::Receive && !destination.name().contains("DLQ");
         consumer.max_deliveries = self.broker.profile.max_deliveries.filter(|_| may_reject);
+        consumer.sightings = (self.broker.profile.forgets_deliveries).then(Box::default);
         consumer.link.preparation = declaration.map(Preparation::new);
         // Only the bus can elide, so it has to be the one that holds the backlog.
         let direct_buffer = options.direct_buffer().filter(|_| !options.eliding());

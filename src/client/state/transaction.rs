@@ -442,9 +442,8 @@ impl State {
             consumer.enlisted_in = None;
             consumer.counted[fate] += std::mem::take(&mut consumer.in_transaction);
             if result.is_err() {
-                consumer
-                    .begin_restart(&mut self.connection, self.now)
-                    .awaits_rollback = false;
+                let restart = consumer.begin_restart(&mut self.connection, self.now);
+                restart.returns_failures |= std::mem::take(&mut restart.awaits_rollback);
                 consumer.pause_for_retry(self.now);
             }
             self.touch(Key::Consumer(index));
