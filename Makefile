@@ -57,7 +57,7 @@ install: core
 
 # Each defines LANGUAGE, test-LANGUAGE and lint-LANGUAGE, and adds itself to WRAPPERS.
 include $(wildcard bindings/*/build.mk)
-include packaging/build.mk tests/brokers.mk
+include packaging/build.mk tests/brokers.mk tests/limits.mk
 -include examples/build.mk examples/flow/build.mk
 include tests/tracing/build.mk
 include fuzz/build.mk src/simulation/build.mk

@@ -34,6 +34,7 @@ pub mod ffi;
 #[cfg(fuzzing)]
 pub mod internals;
 mod jni;
+mod key;
 pub mod logs;
 pub mod mediation;
 pub mod message;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::batch::Batch;
 use crate::amqp::{Reader, Value, Writer};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 /// Sorts after every page.
 pub const LOG: u64 = u64::MAX - 1;
@@ -89,7 +89,7 @@ impl Catalog {
         let (mut reader, mut values) = (Reader::new(log), BTreeMap::new());
         while !reader.is_empty() {
             let (Ok(Value::String(name)), Ok(value)) = (reader.value(), reader.value()) else {
-                return Err(error!(Storage, "the store's catalog is damaged"));
+                return Err(damaged());
             };
             values.insert(name, value);
         }
@@ -99,4 +99,25 @@ impl Catalog {
         self.logged = log.len();
         Ok(values)
     }
+}
+
+fn damaged() -> Error {
+    error!(Storage, "the store's catalog is damaged")
+}
+
+/// Reads a value that is a number.
+pub fn number(value: &Value) -> Result<u64> {
+    match value {
+        Value::ULong(number) => Ok(*number),
+        _ => Err(damaged()),
+    }
+}
+
+/// Reads a value that is a list of numbers.
+pub fn numbers<const N: usize>(value: &Value) -> Result<[u64; N]> {
+    let Value::List(values) = value else {
+        return Err(damaged());
+    };
+    let numbers = values.iter().map(number).collect::<Result<Vec<_>>>()?;
+    numbers.try_into().map_err(|_| damaged())
 }

@@ -88,8 +88,8 @@ impl Client {
             Endpoint::Remote(_) => Outbox::Encoded(ByteQueue::default()),
             _ => Outbox::Values(FrameBatch::default()),
         };
-        let nonce = getrandom::u64().map_err(system_error)?;
-        let state = State::new(outbox, options.clone(), nonce, Instant::now(), wall_clock);
+        let key = getrandom::u64().map_err(system_error)?;
+        let state = State::new(outbox, options.clone(), key, Instant::now(), wall_clock);
         let addresses = match &endpoint {
             Endpoint::Remote(addresses) => addresses.clone(),
             _ => Vec::new(),

@@ -208,6 +208,15 @@ impl<'a> View<'a> {
         self.address(Slot::ReplyTo, self.header.reply_kind, "x-opt-reply-type")
     }
 
+    /// Whether it is left to each receiver to take `reply_to` for a queue or for a topic.
+    pub(crate) fn is_reply_kind_open(&self) -> bool {
+        let address = self.index.token(self.list, Slot::ReplyTo).and_then(text);
+        let is_spelt = |it: &str| it.contains("://") && it.parse::<Destination>().is_ok();
+        self.header.reply_kind.is_none()
+            && address.is_some_and(|address| !is_spelt(address))
+            && self.old_kind("x-opt-reply-type").is_none()
+    }
+
     /// The destination in a slot. A sender that gives no kind may have spelt it into the address;
     /// failing that, it is of the same kind as the consumer's destination.
     fn address(

@@ -35,8 +35,6 @@ struct Sent {
     size: usize,
     /// A restart that its level does not promise to survive has come since it was sent.
     may_be_lost: bool,
-    /// After a crash, a delivery may not have been counted.
-    has_met_crash: bool,
     stored_as: Option<SystemId>,
     /// By place.
     copies: BTreeMap<usize, Instance>,
@@ -96,7 +94,6 @@ impl Model {
 
     pub fn restart(&mut self, restart: Restart) {
         for sent in &mut self.sent {
-            sent.has_met_crash |= restart == Restart::Crash;
             sent.may_be_lost |= match sent.level {
                 "assured_persistent" => false,
                 "reliable_persistent" => restart == Restart::Crash,
@@ -142,7 +139,6 @@ impl Model {
             level,
             size,
             may_be_lost: false,
-            has_met_crash: false,
             stored_as: None,
             copies: places.map(|place| (place, Instance::default())).collect(),
         });
@@ -235,7 +231,7 @@ impl Model {
                 "message {id} comes back to {name} after it has left for good"
             );
             assert!(
-                message.redelivered().unwrap() || sent.has_met_crash,
+                message.redelivered().unwrap(),
                 "message {id} comes again from {name} without being marked"
             );
         }

@@ -45,6 +45,23 @@ fn a_client_past_the_limit_is_told_so_until_another_leaves() {
 }
 
 #[test]
+fn clients_that_never_log_in_do_not_keep_a_user_out() {
+    let site = Site::new().with_users(&[("ann", ECHO)]);
+    let arguments = "--users users.toml --max-connections 4 --handshake-timeout 600";
+    let server = site.serve("amqp", arguments);
+    let connect = || site.connect(&server.url, &login("ann"));
+    let first = connect();
+    let _silent = [(); 3].map(|()| TcpStream::connect(socket_address(&server.url)).unwrap());
+    let mut others = Vec::new();
+    eventually("users have taken every seat", || {
+        others.extend(connect());
+        others.len() == 3
+    });
+    assert_fails(connect(), ferrymq::ErrorKind::Connection, "limit of 4");
+    round_trip(first, &[1]);
+}
+
+#[test]
 fn a_client_that_stalls_in_any_handshake_is_dropped() {
     let site = Site::new();
     for (scheme, arguments, start) in [

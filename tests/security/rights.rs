@@ -16,13 +16,17 @@ retain_bytes = 100000
 name = 'orders.chained'
 dead_letter_queue = 'orders.failed'
 
+[[queue]]
+name = 'DLQ'
+retain_bytes = 100000
+
 [[topic]]
 name = '>'
 cache_messages = 5
 retain_bytes = 100000
 ";
 
-const USERS: [(&str, &str); 4] = [
+const USERS: [(&str, &str); 5] = [
     (
         "root",
         "send = ['*', 'topic://>']\nreceive = ['*', 'topic://>']",
@@ -33,6 +37,7 @@ const USERS: [(&str, &str); 4] = [
          receive = ['queue://orders.*', 'DLQ', 'topic://prices/eu//.', 'topic://news/>']",
     ),
     ("desk", "receive = ['orders.*']\nreply = true"),
+    ("bob", "receive = ['*', 'topic://news/>']"),
     ("nobody", ""),
 ];
 
@@ -188,6 +193,85 @@ fn a_subscription_to_a_barred_topic_cannot_be_replaced_or_ended() {
 }
 
 #[test]
+fn a_subscription_and_a_client_id_are_not_taken_over_by_another_user() {
+    let office = Office::open();
+    let [root] = office.enter(["root"]);
+    for (client_id, way) in [
+        ("", "subscription=mine"),
+        ("", "subscription=mine,durable=false"),
+        (",client_id=till", "subscription=mine,shared=true"),
+    ] {
+        let enter = |user| office.0.connect(&office.1.url, &(login(user) + client_id));
+        let (bob, ann) = (enter("bob").unwrap(), enter("ann").unwrap());
+        let own = ann.consumer("topic://news/>", &options(way)).unwrap();
+        send(&root, "topic://news/eu", &numbered(1, 0)).unwrap();
+        for pattern in ["topic://news/>", "topic://news/other"] {
+            let refused = bob.consumer(pattern, &options(way));
+            assert_fails(refused, Unauthorized, "belongs to another user");
+        }
+        assert_eq!(ready(&own), [1]);
+        own.close(PATIENCE).unwrap();
+        if !way.contains("durable=false") {
+            assert_fails(bob.unsubscribe("mine"), Unauthorized, "another user");
+            let keeper = if client_id.is_empty() { &root } else { &ann };
+            keeper.unsubscribe("mine").unwrap();
+        }
+    }
+}
+
+#[test]
+fn replies_by_suffix_need_no_right_and_reach_nobody_else() {
+    let office = Office::open();
+    let [ann, other_ann, desk] = office.enter(["ann", "ann", "desk"]);
+    let mut request = numbered(1, 0);
+    request.set(Field::ReplyToSuffix, "quotes").unwrap();
+    let producer = ann.producer("orders.eu", &Options::new()).unwrap();
+    let pending = producer.start_request(&request).unwrap();
+    let request = consumer(&desk, "orders.eu").receive(PATIENCE);
+    let reply = request.unwrap().unwrap().reply().unwrap();
+    let replier = desk.anonymous_producer(&Options::new()).unwrap();
+    replier.send(&reply).unwrap();
+    assert!(pending.reply(PATIENCE).unwrap().is_some());
+
+    let prefix = format!("topic://{}", ann.reply_prefix().unwrap());
+    for (client, pattern, way) in [
+        (&desk, format!("{prefix}/>"), ""),
+        (&other_ann, format!("{prefix}/quotes"), "cache_last=1"),
+        (&ann, format!("{prefix}*/>"), ""),
+        (&ann, format!("{prefix}/>"), "subscription=lasting"),
+        (&ann, "topic://ferrymq/replies/>".into(), ""),
+    ] {
+        let refused = client.consumer(&pattern, &options(way));
+        assert_fails(refused, Unauthorized, "may not receive");
+    }
+    let borrowed = with_path(Field::ReversePath, &[&format!("{prefix}/quotes")], None);
+    let refused = send(&other_ann, "orders.eu", &borrowed);
+    assert_fails(refused, Unauthorized, "ask for a reply there");
+}
+
+#[test]
+fn a_reply_cannot_be_asked_for_at_a_temporary_destination_that_is_yet_to_come() {
+    let office = Office::open();
+    let [ann] = office.enter(["ann"]);
+    for make in [Client::temporary_queue, Client::temporary_topic] {
+        let temporary = make(&ann).unwrap();
+        let gone = temporary.destination().unwrap().to_string();
+        temporary.close(PATIENCE).unwrap();
+        let (start, number) = gone.rsplit_once('.').unwrap();
+        let next = format!("{start}.{}", number.parse::<u64>().unwrap() + 1);
+        let ask = |at| {
+            send(
+                &ann,
+                "orders.eu",
+                &with_path(Field::ReversePath, &[at], None),
+            )
+        };
+        ask(&gone).unwrap();
+        assert_fails(ask(&next), Unauthorized, "ask for a reply there");
+    }
+}
+
+#[test]
 fn anyone_can_take_replies_and_only_some_can_give_them() {
     let office = Office::open();
     let [ann, desk, nobody] = office.enter(["ann", "desk", "nobody"]);
@@ -226,7 +310,9 @@ fn anyone_can_take_replies_and_only_some_can_give_them() {
 #[test]
 fn a_dead_letter_is_seen_only_by_those_who_could_see_it_before() {
     let office = Office::open();
-    let [root, ann] = office.enter(["root", "ann"]);
+    let [root, ann, bob] = office.enter(["root", "ann", "bob"]);
+    let private = root.temporary_queue().unwrap();
+    let private = private.destination().unwrap().to_string();
     let reject = |consumer: &Consumer| {
         let message = consumer.receive(PATIENCE).unwrap().unwrap();
         consumer.reject(&message, "unwanted").unwrap();
@@ -237,6 +323,7 @@ fn a_dead_letter_is_seen_only_by_those_who_could_see_it_before() {
         "orders.eu",
         "topic://salaries",
         "topic://news/eu",
+        &private,
         "orders.chained",
     ];
     for (number, origin) in (0..).zip(origins) {
@@ -245,11 +332,15 @@ fn a_dead_letter_is_seen_only_by_those_who_could_see_it_before() {
         reject(&first);
     }
     reject(&consumer(&root, "orders.failed"));
-    send(&root, "DLQ", &numbered(5, 0)).unwrap();
-    let browse = |client: &Client| ready(&client.consumer("DLQ", &options("browse=true")).unwrap());
-    assert_eq!(browse(&root), [0, 1, 2, 3, 4, 5]);
-    assert_eq!(browse(&ann), [1, 3, 5]);
-    assert_eq!(ready(&consumer(&ann, "DLQ")), [1, 3, 5]);
+    // Like a letter that is restored from a backup, it does not say where it came from.
+    send(&root, "DLQ", &numbered(6, 0)).unwrap();
+    for way in ["browse=true", "replay=beginning"] {
+        let seen = |client: &Client| ready(&client.consumer("DLQ", &options(way)).unwrap());
+        assert_eq!(seen(&root), [0, 1, 2, 3, 4, 5, 6]);
+        assert_eq!(seen(&bob), [0, 1, 3]);
+        assert_eq!(seen(&ann), [1, 3]);
+    }
+    assert_eq!(ready(&consumer(&ann, "DLQ")), [1, 3]);
 }
 
 #[test]

@@ -1,82 +1,13 @@
 //! Clients that break the protocol are told why, and do not disturb the others.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 
-use ferrymq::amqp::{Attach, Begin, Control, Coordinator, Disposition, Flow, Open, Outcome};
-use ferrymq::amqp::{Performative, Role, Source, Tag, Target, TargetOrCoordinator, Transfer};
+use ferrymq::amqp::{Control, Disposition, Outcome, Performative, Role, Tag, Transfer};
 use rustix::process::Signal;
 
 use crate::process::*;
-
-const HEADER: &[u8] = b"AMQP\0\x01\0\0";
-
-fn frame(performative: Performative, payload: &[u8]) -> Vec<u8> {
-    let mut bytes = vec![0, 0, 0, 0, 2, 0, 0, 0];
-    performative.write(&mut bytes);
-    bytes.extend(payload);
-    let size = bytes.len() as u32;
-    bytes[..4].copy_from_slice(&size.to_be_bytes());
-    bytes
-}
-
-/// A connection with one session, and no SASL.
-fn opening() -> Vec<u8> {
-    let begin = Begin {
-        incoming_window: u32::MAX >> 1,
-        ..Begin::default()
-    };
-    let open = frame(Performative::Open(Box::<Open>::default()), &[]);
-    [HEADER, &open, &frame(Performative::Begin(begin), &[])].concat()
-}
-
-fn flow(handle: Option<u32>, echo: bool) -> Vec<u8> {
-    let (incoming_window, link_credit) = (u32::MAX >> 1, handle.map(|_| 1000));
-    let flow = Flow {
-        incoming_window,
-        handle,
-        link_credit,
-        echo,
-        ..Flow::default()
-    };
-    frame(Performative::Flow(flow), &[])
-}
-
-fn consuming(queue: &str) -> Vec<u8> {
-    let source = Some(Source {
-        address: Some(queue.into()),
-        ..Source::default()
-    });
-    let attach = Attach {
-        role: Role::Receiver,
-        source,
-        ..Attach::default()
-    };
-    [
-        frame(Performative::Attach(Box::new(attach)), &[]),
-        flow(Some(0), false),
-    ]
-    .concat()
-}
-
-fn dial(serve: &Serve) -> TcpStream {
-    let socket = TcpStream::connect(serve.url.strip_prefix("amqp://").unwrap()).unwrap();
-    socket.set_read_timeout(PATIENCE).unwrap();
-    socket.set_write_timeout(PATIENCE).unwrap();
-    socket
-}
-
-/// All that the server says before it hangs up.
-fn answer(mut socket: TcpStream) -> String {
-    let mut bytes = Vec::new();
-    socket.read_to_end(&mut bytes).unwrap();
-    String::from_utf8_lossy(&bytes).into()
-}
-
-fn assert_serving(serve: &Serve) {
-    fill(&serve.url, "check", [numbered(7, 100)]);
-    assert_eq!(drain(&serve.url, "check"), [7]);
-}
+use crate::raw::*;
 
 #[test]
 fn other_protocols_get_the_header_and_broken_frames_the_cause() {
@@ -151,26 +82,36 @@ fn a_client_that_floods_without_reading_is_dropped() {
     assert!(serve.peak_memory_mib() < 64);
 }
 
+#[test]
+fn a_message_id_does_not_let_others_pass_off_its_senders_next_messages_as_duplicates() {
+    let serve = Serve::in_memory();
+    let client = connect(&serve.url);
+    let producer = client.producer("q", &options("")).unwrap();
+    let id = producer.send(&numbered(1, 0)).unwrap().generated_id();
+    let token = u128::from_str_radix(&id.unwrap()["ID:".len()..], 16).unwrap();
+    let mut link = to("elsewhere");
+    link.properties.push("ferrymq:tokens", true.into());
+    let guesses = (1..10).map(|ahead| {
+        let guess = Transfer {
+            delivery_tag: Tag::new(&(token + u128::from(ahead)).to_be_bytes()),
+            ..transfer(0, ahead - 1)
+        };
+        frame(
+            Performative::Transfer(guess),
+            &numbered(0, 0).encode().unwrap(),
+        )
+    });
+    converse(opened(&serve), [attach(0, link)].into_iter().chain(guesses));
+    producer.send(&numbered(2, 0)).unwrap();
+    assert_eq!(drain(&serve.url, "elsewhere").len(), 9);
+    assert_eq!(drain(&serve.url, "q"), [1, 2]);
+}
+
 /// A conversation that uses each kind of link.
 fn conversation() -> Vec<u8> {
-    let attach = |handle: u32, target| {
-        let attach = Attach {
-            name: handle.to_string(),
-            handle,
-            target: Some(target),
-            ..Attach::default()
-        };
-        frame(Performative::Attach(Box::new(attach)), &[])
-    };
-    let transfer = |handle, id, payload: &[u8]| {
-        let (delivery_id, delivery_tag) = (Some(id), Tag::new(b"tag"));
+    let send = |handle, payload: &[u8]| {
         frame(
-            Performative::Transfer(Transfer {
-                handle,
-                delivery_id,
-                delivery_tag,
-                ..Transfer::default()
-            }),
+            Performative::Transfer(transfer(handle, handle - 1)),
             payload,
         )
     };
@@ -178,10 +119,6 @@ fn conversation() -> Vec<u8> {
     message.set_group_id("group").unwrap();
     message.set_delivery_time(1).unwrap();
     message.set_expiration(i64::MAX).unwrap();
-    let target = Target {
-        address: Some("q".into()),
-        ..Target::default()
-    };
     let state = Outcome::Rejected(None).into();
     let rejection = Disposition {
         role: Role::Receiver,
@@ -193,10 +130,10 @@ fn conversation() -> Vec<u8> {
     [
         opening(),
         consuming("q"),
-        attach(1, TargetOrCoordinator::Target(target)),
-        attach(2, TargetOrCoordinator::Coordinator(Coordinator::default())),
-        transfer(1, 0, &message.encode().unwrap()),
-        transfer(2, 1, &Control::Declare.encode()),
+        attach(1, to("q")),
+        attach(2, coordinator()),
+        send(1, &message.encode().unwrap()),
+        send(2, &Control::Declare.encode()),
         frame(Performative::Disposition(rejection), &[]),
     ]
     .concat()

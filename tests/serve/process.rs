@@ -75,6 +75,14 @@ impl Serve {
         Self::start(command().args(["--listen", "127.0.0.1:0", "--memory"]))
     }
 
+    /// In memory, with this configuration.
+    pub fn configured(config: &str) -> Self {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, config).unwrap();
+        let arguments = ["--listen", "127.0.0.1:0", "--memory", "--config"];
+        Self::start(command().args(arguments).arg(file.path()))
+    }
+
     pub fn pid(&self) -> Pid {
         Pid::from_child(&self.child)
     }

@@ -3,8 +3,11 @@
 use super::receiving::Partial;
 use super::session::{HANDLE_MAX, Session};
 use super::{Connection, Event, LinkId, Output, SessionId, violation};
-use crate::amqp::{Attach, Condition, Detach, Flow, Performative, Role};
+use crate::amqp::{Attach, Condition, Detach, Field, Flow, Performative, Role};
 use crate::error::{Result, error};
+
+/// What a link is taken to cost beyond the size of its attach.
+const LINK_COST: usize = 512;
 
 #[derive(Debug, Default)]
 pub(super) struct Link {
@@ -12,6 +15,8 @@ pub(super) struct Link {
     /// The owner's number for it; a link that the peer asked for has none until it is accepted.
     pub key: Option<usize>,
     name: String,
+    /// Its part of the connection's `link_bytes`.
+    weight: usize,
     pub role: Role,
     pub channel: u16,
     pub handle: u32,
@@ -27,6 +32,13 @@ pub(super) struct Link {
     pub last_gathered: usize,
 }
 
+/// With room for the frame's header, and for the fields that are filled in as it is sent.
+fn size_of_frame(attach: &Attach) -> usize {
+    let mut encoded = vec![0; 32];
+    attach.write(&mut encoded);
+    encoded.len()
+}
+
 impl Link {
     /// Its key, while its owner still cares what the peer says on it.
     #[inline]
@@ -38,6 +50,11 @@ impl Link {
     pub fn count_delivery(&mut self) {
         self.delivery_count = self.delivery_count.wrapping_add(1);
         self.credit = self.credit.saturating_sub(1);
+    }
+
+    /// Says how many bytes that frees.
+    pub fn drop_partial(&mut self) -> usize {
+        self.partial.take().map_or(0, |partial| partial.weight())
     }
 
     fn send_flow(&self, session: &mut Session, out: &mut Output) {
@@ -134,6 +151,14 @@ impl Connection {
         if !found.is_some_and(|found| found.serial == session.serial && !found.end_sent) {
             return Err(error!(IllegalState, "the session has ended"));
         }
+        let (size, limit) = (size_of_frame(&attach), self.out.peer_max_frame_size);
+        if size > limit {
+            return Err(error!(
+                InvalidArgument,
+                "the link's names, selector and properties take {size} bytes, \
+                 and the broker's limit on a frame is {limit}"
+            ));
+        }
         let link = self.add_link(session.channel, &attach.name, attach.role)?;
         let unanswered = &mut self.sessions[session.channel.into()].unanswered;
         unanswered.insert((attach.name.clone(), attach.role), link.index);
@@ -181,7 +206,7 @@ impl Connection {
             return;
         };
         link.detach_sent = true;
-        link.partial = None;
+        let freed = link.drop_partial();
         let detach = Detach {
             handle: link.handle,
             closed,
@@ -194,10 +219,19 @@ impl Connection {
         if link.detach_received {
             self.remove_link(id.index);
         }
+        self.partial_bytes -= freed;
+    }
+
+    /// Forgets a link, though its session may still list it.
+    pub(super) fn take_link(&mut self, index: u32) -> Link {
+        let mut link = self.links.remove(index as usize);
+        self.link_bytes -= link.weight;
+        self.partial_bytes -= link.drop_partial();
+        link
     }
 
     fn remove_link(&mut self, index: u32) {
-        let link = self.links.remove(index as usize);
+        let link = self.take_link(index);
         let handles = &mut self.sessions[link.channel.into()].handles;
         handles.remove(link.handle as usize);
     }
@@ -254,6 +288,9 @@ impl Connection {
             }
             None => {
                 let link = self.add_link(channel as u16, &attach.name, role)?;
+                let weight = LINK_COST + size_of_frame(attach);
+                self.links[link.index as usize].weight = weight;
+                self.link_bytes += weight;
                 (link.index, Some(Event::AttachRequested { link, attach }))
             }
         };

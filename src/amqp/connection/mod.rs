@@ -49,6 +49,8 @@ pub struct Connection {
     /// Our channel, by the peer's.
     channels: Vec<Option<u16>>,
     links: Slab<Link>,
+    link_bytes: usize,
+    partial_bytes: usize,
     /// Tells apart the sessions and links that have held one slot.
     last_serial: u32,
     /// Channels whose session may hold a run of dispositions.
@@ -66,6 +68,8 @@ struct Output {
     open_sent: bool,
     close_sent: bool,
     sent_lately: bool,
+    /// The sum of the sessions' `held_bytes`.
+    held_bytes: usize,
 }
 
 impl Output {
@@ -108,6 +112,7 @@ impl Connection {
                 open_sent: false,
                 close_sent: false,
                 sent_lately: false,
+                held_bytes: 0,
             },
             open_received: false,
             close_received: false,
@@ -117,6 +122,8 @@ impl Connection {
             sessions: Slab::new(),
             channels: Vec::new(),
             links: Slab::new(),
+            link_bytes: 0,
+            partial_bytes: 0,
             last_serial: 0,
             settling: Vec::new(),
             settlements: VecDeque::new(),
@@ -152,6 +159,21 @@ impl Connection {
         self.out.outbox.len() + self.settling.len()
     }
 
+    /// The size of the frames, other than transfers, that wait for the peer's session windows.
+    pub fn held_bytes(&self) -> usize {
+        self.out.held_bytes
+    }
+
+    /// Roughly what the links that the peer has asked for take, until both ends have detached.
+    pub fn link_bytes(&self) -> usize {
+        self.link_bytes
+    }
+
+    /// What has come of the messages whose last frames have not.
+    pub fn partial_bytes(&self) -> usize {
+        self.partial_bytes
+    }
+
     /// Opens our side; the sizes and limits in `open` are filled in here. A peer that is silent
     /// for `idle_timeout` is given up by [`Connection::tick`].
     pub fn open(&mut self, mut open: Open, idle_timeout: Option<Duration>) {
@@ -180,6 +202,9 @@ impl Connection {
         let error = error.map(Box::new);
         self.out.send(0, Performative::Close(Close { error }));
         self.out.close_sent = true;
+        for (_, link) in &mut self.links {
+            self.partial_bytes -= link.drop_partial();
+        }
     }
 
     /// Whether our side has closed.

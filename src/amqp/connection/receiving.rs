@@ -15,6 +15,13 @@ pub(super) struct Partial {
     bytes: Option<Vec<u8>>,
 }
 
+impl Partial {
+    pub fn weight(&self) -> usize {
+        let transaction = (self.first.state.as_ref()).and_then(|it| it.transaction.as_ref());
+        transaction.map_or(0, Bytes::len) + self.bytes.as_ref().map_or(0, Vec::len)
+    }
+}
+
 impl Connection {
     /// Settles a delivery that arrived on a link, unless we have detached that link.
     #[inline]
@@ -77,7 +84,11 @@ impl Connection {
             deliver(link, id, key, transfer, payload.head, payload.tail.cloned())
         } else {
             let (limit, pool) = (self.max_message_size, &mut self.pool);
-            gather(link, id, key, transfer, payload, limit, pool)
+            let weight = |link: &Link| link.partial.as_ref().map_or(0, |it| it.weight());
+            self.partial_bytes -= weight(link);
+            let event = gather(link, id, key, transfer, payload, limit, pool);
+            self.partial_bytes += weight(link);
+            event
         }
     }
 }
@@ -119,8 +130,11 @@ fn gather<'a>(
     pool: &mut Pool,
 ) -> Result<Option<Event<'a>>> {
     let mut partial = link.partial.take().unwrap_or_else(|| {
+        let mut first = transfer.clone();
+        // Nothing reads it, and it may be large.
+        first.state.iter_mut().for_each(|it| it.outcome = None);
         Box::new(Partial {
-            first: transfer.clone(),
+            first,
             bytes: Some(pool.take(link.last_gathered)),
         })
     });

@@ -35,6 +35,8 @@ pub(super) struct Session {
     peer_window: u32,
     /// Transfers that wait for the window, and the frames that must not overtake them.
     held: VecDeque<(Performative, OwnedPayload)>,
+    /// The size of all the other frames that have been in `held` since it was last empty.
+    held_bytes: usize,
     /// Its low 32 bits are the delivery id.
     pub next_delivery: u64,
     pub unsettled: Ledger<Settlement>,
@@ -74,6 +76,10 @@ impl Session {
         if self.held.is_empty() {
             self.send_now(out, frame);
         } else {
+            let mut encoded = Vec::new();
+            frame.write(&mut encoded);
+            self.held_bytes += encoded.len();
+            out.held_bytes += encoded.len();
             self.held.push_back((frame, OwnedPayload::default()));
         }
     }
@@ -137,6 +143,9 @@ impl Session {
             } else {
                 self.send_transfer(out, frame, payload.as_payload());
             }
+        }
+        if self.held.is_empty() {
+            out.held_bytes -= std::mem::take(&mut self.held_bytes);
         }
         was_blocked && !self.is_blocked()
     }
@@ -236,11 +245,12 @@ impl Connection {
         let id = self.sessions[channel].id();
         self.end(id, None);
         self.channels[usize::from(peer)] = None;
-        let handles = self.sessions.remove(channel).handles;
-        let key_of = |(_, index): (usize, u32)| self.links.remove(index as usize).key;
+        let session = self.sessions.remove(channel);
+        self.out.held_bytes -= session.held_bytes;
+        let key_of = |(_, index): (usize, u32)| self.take_link(index).key;
         Ok(Some(Event::Ended {
             session: id,
-            keys: handles.into_iter().filter_map(key_of).collect(),
+            keys: session.handles.into_iter().filter_map(key_of).collect(),
             error: end.error.as_deref(),
         }))
     }

@@ -150,6 +150,14 @@ impl Backlog {
         }
     }
 
+    /// Casts doubt on a queue's recovered pages, up to the one with this number.
+    pub fn doubt(&mut self, shelf: &mut Shelf, below: u64) {
+        for (&(_, number), &key) in shelf.pages.iter().filter(|((_, it), _)| *it < below) {
+            self.pages[key].is_doubted = true;
+            shelf.doubted_below = shelf.doubted_below.max(number + 1);
+        }
+    }
+
     /// Rebuilds a page from its log after a restart, leaving its messages on disk.
     pub fn recover(&mut self, shelf: &mut Shelf, number: u64, log: Replayed) {
         let mut page = Page::new(number, shelf.queue, shelf.name.clone(), log.lane);

@@ -122,6 +122,8 @@ pub struct Page {
     pub leaving: Mask,
     /// Slots, and how many of their deliveries failed.
     pub failures: Vec<(u8, u32)>,
+    /// Whether its messages may have been handed out just before a crash, with no record of it.
+    pub is_doubted: bool,
     pub arrivals: Arrivals,
     /// The weight of the live messages.
     pub bytes: u64,
@@ -158,6 +160,7 @@ impl Page {
             stored: 0,
             leaving: 0,
             failures: Vec::new(),
+            is_doubted: false,
             arrivals: Arrivals::default(),
             bytes: 0,
             added: 0,
@@ -235,6 +238,6 @@ impl Page {
             .failures
             .iter()
             .find(|(at, _)| usize::from(*at) == slot);
-        found.map_or(0, |(_, count)| *count)
+        found.map_or(self.is_doubted.into(), |(_, count)| *count)
     }
 }

@@ -12,6 +12,8 @@ pub struct Shelf {
     pub name: Arc<str>,
     /// The weight of its messages, whether waiting, delayed or out with a consumer.
     pub bytes: u64,
+    /// The pages below this number are in doubt since a crash.
+    pub doubted_below: u64,
     /// Every page, by lane and number.
     pub(super) pages: BTreeMap<(Lane, u64), usize>,
     /// The pages with a message to hand out, by their first position.
@@ -26,6 +28,7 @@ impl Shelf {
             queue,
             name,
             bytes: 0,
+            doubted_below: 0,
             pages: BTreeMap::new(),
             ready: BTreeMap::new(),
             last: [None; BANDS],

@@ -9,9 +9,11 @@ use super::routing::is_topic;
 use super::subscription::{SubscriptionName, temporary_root};
 use super::transaction::Route;
 use super::{Broker, PeerId};
-use crate::amqp::{Attach, Condition, Role, TargetOrCoordinator, condition};
+use crate::amqp::{Attach, Condition, Open, Role, TargetOrCoordinator, Value, condition};
 use crate::bus::backlog::Entry;
+use crate::bus::config::check_name;
 use crate::bus::users::{Action, Rights};
+use crate::key;
 use crate::message::{Destination, Field, Sections};
 use crate::topic::{Pattern, REPLY_TOPICS};
 
@@ -20,6 +22,8 @@ pub(super) struct Grant {
     rights: Arc<Rights>,
     /// The last topic that it was allowed to publish on, which is usually the next as well.
     last_topic: Option<Arc<str>>,
+    /// The reply topics that it has shown the key to.
+    reply_prefix: Option<String>,
 }
 
 /// What a consumer of a dead-letter queue may see there.
@@ -44,6 +48,7 @@ fn may_use_temporary(rights: &Rights, action: Action) -> bool {
 }
 
 fn check_queue(rights: &Rights, action: Action, name: &str) -> Result<(), Condition> {
+    check_name(name).map_err(|cause| invalid(cause.message()))?;
     let is_reply = name.starts_with(TEMPORARY_PREFIX) && may_use_temporary(rights, action);
     let is_allowed = is_reply || rights.allow_queue(action, name);
     (is_allowed.then_some(())).ok_or_else(|| refusal(rights, action, "queue", name))
@@ -51,18 +56,45 @@ fn check_queue(rights: &Rights, action: Action, name: &str) -> Result<(), Condit
 
 fn check_topics(rights: &Rights, action: Action, address: &str) -> Result<(), Condition> {
     let wanted = Pattern::parse(address).map_err(|cause| invalid(cause.message()))?;
-    let is_reply = temporary_root(address).is_some() && may_use_temporary(rights, action);
+    let is_reply = match temporary_root(address) {
+        Some(_) => may_use_temporary(rights, action),
+        None => action == Action::Send && rights.may_reply && address.starts_with(REPLY_TOPICS),
+    };
     let is_allowed = is_reply || rights.allow_topics(action, &wanted);
     (is_allowed.then_some(())).ok_or_else(|| refusal(rights, action, "topic", address))
 }
 
-fn check_stop(rights: &Rights, stop: &Destination, below: Option<&str>) -> Result<(), Condition> {
-    match (is_topic(stop), below) {
-        (false, _) => check_queue(rights, Action::Send, stop.name()),
-        (true, None) => check_topics(rights, Action::Send, stop.name()),
-        (true, Some(below)) => {
-            check_topics(rights, Action::Send, &format!("{}/{below}", stop.name()))
-        }
+fn check_stop(
+    rights: &Rights,
+    name: &str,
+    is_topic: bool,
+    below: Option<&str>,
+) -> Result<(), Condition> {
+    match (is_topic, below) {
+        (false, _) => check_queue(rights, Action::Send, name),
+        (true, None) => check_topics(rights, Action::Send, name),
+        (true, Some(below)) => check_topics(rights, Action::Send, &format!("{name}/{below}")),
+    }
+}
+
+fn is_temporary(name: &str) -> bool {
+    name.starts_with(TEMPORARY_PREFIX) || temporary_root(name).is_some()
+}
+
+impl Grant {
+    pub fn user(&self) -> &str {
+        &self.rights.user
+    }
+
+    pub fn take_key(&mut self, open: &Open) {
+        let text = open.properties.get(key::PROPERTY).and_then(Value::as_str);
+        self.reply_prefix = text.and_then(|it| it.parse().ok()).map(key::reply_prefix);
+    }
+
+    /// Whether a topic, or all that a pattern matches, is for this connection's replies.
+    fn takes_replies_on(&self, address: &str) -> bool {
+        let rest = (self.reply_prefix.as_ref()).and_then(|it| address.strip_prefix(it));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 }
 
@@ -72,13 +104,11 @@ impl Clearance {
         let Some(sections) = sections_of(entry) else {
             return false;
         };
-        let origin = match sections.view().read(Field::DeadLetterOrigin) {
-            Ok(None) => return true,
-            origin => origin.ok().flatten(),
-        };
+        let origin = sections.view().read(Field::DeadLetterOrigin).ok().flatten();
         let origin = origin.and_then(|it| it.into_value().ok());
         let origin = origin.and_then(|it| it.as_destination()?.parse::<Destination>().ok());
         origin.is_some_and(|origin| match origin.name() {
+            name if is_temporary(name) => false,
             name if origin.kind().is_topic() => {
                 Pattern::parse(name).is_ok_and(|it| self.rights.allow_topics(Action::Receive, &it))
             }
@@ -92,8 +122,11 @@ impl Clearance {
 impl Broker {
     /// Limits a new connection, which could otherwise do anything.
     pub fn restrict(&mut self, peer: PeerId, rights: Arc<Rights>) {
-        let last_topic = None;
-        self.peers[peer].grant = Some(Grant { rights, last_topic });
+        self.peers[peer].grant = Some(Grant {
+            rights,
+            last_topic: None,
+            reply_prefix: None,
+        });
     }
 
     fn rights_of(&self, peer: PeerId) -> Option<&Arc<Rights>> {
@@ -110,9 +143,10 @@ impl Broker {
             }
             _ => return Ok(()),
         };
-        let (Some(rights), Some(address)) = (self.rights_of(peer), address) else {
+        let (Some(grant), Some(address)) = (&self.peers[peer].grant, address) else {
             return Ok(());
         };
+        let rights = &grant.rights;
         if !is_on_topic(capabilities, Some(address)) {
             // A report leaves out what the user may not know.
             if action == Action::Receive && address == crate::statistics::ADDRESS {
@@ -120,14 +154,17 @@ impl Broker {
             }
             return check_queue(rights, action, address);
         }
-        // A discriminator may take each message to a topic that is allowed.
-        if action == Action::Send && rights.allow_sending_below(address) {
-            return Ok(());
+        let is_durable = (attach.source.as_ref()).is_some_and(|it| it.durable > Some(0));
+        match action {
+            // A discriminator may take each message to a topic that is allowed.
+            Action::Send if rights.allow_sending_below(address) => Ok(()),
+            Action::Receive if grant.takes_replies_on(address) && !is_durable => Ok(()),
+            _ => check_topics(rights, action, address),
         }
-        check_topics(rights, action, address)
     }
 
-    /// Keeps a user from replacing or ending a subscription that they could not have made.
+    /// Keeps a user from joining, replacing or ending a subscription that is another's, or that they
+    /// could not have made. One who may receive everything can see to any.
     pub(super) fn authorize_subscription(
         &self,
         peer: PeerId,
@@ -139,6 +176,11 @@ impl Broker {
         else {
             return Ok(());
         };
+        let is_foreign = (existing.owner.as_ref()).is_some_and(|owner| *owner != rights.user);
+        if is_foreign && !rights.allow_receiving_all() {
+            let cause = format!("the subscription {:?} belongs to another user", name.name);
+            return Err(Condition::new(condition::UNAUTHORIZED_ACCESS, cause));
+        }
         check_topics(rights, Action::Receive, &existing.address)
             .map_err(|_| refusal(rights, Action::Receive, "subscription", &name.name))
     }
@@ -191,7 +233,8 @@ impl Broker {
         let Some(rights) = self.rights_of(peer) else {
             return Ok(());
         };
-        (path.iter()).try_for_each(|stop| check_stop(rights, stop, sections.discriminator()))
+        let below = sections.discriminator();
+        (path.iter()).try_for_each(|stop| check_stop(rights, stop.name(), is_topic(stop), below))
     }
 
     /// Keeps a sender from having whoever replies send where the sender could not.
@@ -199,42 +242,66 @@ impl Broker {
     pub(super) fn authorize_reply_addresses(
         &self,
         peer: PeerId,
+        on_topic: bool,
         sections: &Sections,
     ) -> Result<(), Condition> {
-        let Some(rights) = self.rights_of(peer) else {
+        let Some(grant) = &self.peers[peer].grant else {
             return Ok(());
         };
-        // Nobody can reply to an address that cannot be read.
+        // Another kind of client may reply to an address that cannot be read here.
         let path = (sections.path(Field::ReversePath))
             .or_else(|_| sections.reply_to().map(Vec::from_iter))
-            .unwrap_or_default();
-        for stop in path.iter().filter(|stop| !self.is_own_inbox(peer, stop)) {
-            check_stop(rights, stop, sections.reply_discriminator()).map_err(|mut refusal| {
-                let cause = refusal.description.get_or_insert_default();
-                cause.push_str(", nor ask for a reply there");
-                refusal
-            })?;
-        }
-        Ok(())
+            .map_err(|cause| invalid(cause.context("reply_to").message()))?;
+        let check = |name, is_topic| match self.is_own_inbox(peer, grant, name, is_topic) {
+            true => Ok(()),
+            false => check_stop(
+                &grant.rights,
+                name,
+                is_topic,
+                sections.reply_discriminator(),
+            ),
+        };
+        let may_reach_topic = || {
+            let onward = sections.path(Field::ForwardPath);
+            on_topic || onward.is_ok_and(|onward| onward.iter().any(is_topic))
+        };
+        // A subscriber may take an address with no kind for a topic, or for a queue.
+        let ambiguous = path.last().filter(|last| {
+            !is_temporary(last.name()) && sections.view().is_reply_kind_open() && may_reach_topic()
+        });
+        let stops = path.iter().map(|stop| (stop.name(), is_topic(stop)));
+        let mut stops = stops.chain(ambiguous.map(|last| (last.name(), true)));
+        let checked = stops.try_for_each(|(name, is_topic)| check(name, is_topic));
+        checked.map_err(|mut refusal| {
+            let cause = refusal.description.get_or_insert_default();
+            cause.push_str(", nor ask for a reply there");
+            refusal
+        })
     }
 
     /// Whether only this connection can be meant to receive from a destination. A temporary one
-    /// that has gone is harmless: its name is not used again.
-    fn is_own_inbox(&self, peer: PeerId, inbox: &Destination) -> bool {
-        let name = inbox.name();
-        let owner = match temporary_root(name) {
+    /// that has gone is harmless, as its name is not used again. One that is yet to come is not.
+    fn is_own_inbox(&self, peer: PeerId, grant: &Grant, name: &str, is_topic: bool) -> bool {
+        let root = temporary_root(name);
+        let owner = match root {
             Some(root) => self.topics.temporary.get(root).map(|topic| topic.owner),
-            None if inbox.kind().is_topic() => {
-                let may_receive = |rights| check_topics(rights, Action::Receive, name).is_ok();
-                return name.starts_with(REPLY_TOPICS)
-                    && self.rights_of(peer).is_some_and(|it| may_receive(it));
-            }
+            None if is_topic => return grant.takes_replies_on(name),
             None if name.starts_with(TEMPORARY_PREFIX) => {
                 (self.queue_keys.get(name)).and_then(|key| self.queues[*key].owner)
             }
             None => return false,
         };
-        (owner.and_then(|link| self.links.get(link))).is_none_or(|link| link.peer == peer)
+        match owner.and_then(|link| self.links.get(link)) {
+            Some(link) => link.peer == peer,
+            None => !self.may_yet_give(root.unwrap_or(name)),
+        }
+    }
+
+    /// Whether a temporary destination may get this name later on.
+    fn may_yet_give(&self, name: &str) -> bool {
+        name.rsplit_once('.').is_some_and(|(start, id)| {
+            start.ends_with(&self.name) && id.parse().is_ok_and(|id: u64| id > self.last_id)
+        })
     }
 
     pub(super) fn may_receive_all(&self, peer: PeerId) -> bool {

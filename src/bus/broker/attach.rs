@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use slab::Slab;
 
+use super::conduct::MAX_LINK_BYTES;
 use super::durability::Answer;
 use super::link::{Consumer, Kind, Link, Producer, Standing};
 use super::peer::SHARED_SUBS;
@@ -42,6 +43,11 @@ enum Place {
 
 pub(super) fn invalid(cause: impl Into<String>) -> Condition {
     Condition::new(condition::INVALID_FIELD, cause)
+}
+
+pub(super) fn at_limit(holder: &str, limit: usize, what: &str) -> Condition {
+    let cause = format!("the {holder} is at its limit of {limit} {what}");
+    Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause)
 }
 
 pub(super) fn is_on_topic(capabilities: &Symbols, address: Option<&str>) -> bool {
@@ -90,9 +96,13 @@ impl Broker {
             ..Attach::default()
         };
         let kind = match (attach.role, &attach.source, &attach.target) {
-            _ if self.peers[peer].links.len() >= MAX_LINKS_PER_CONNECTION => Err(Condition::new(
-                condition::RESOURCE_LIMIT_EXCEEDED,
-                format!("the connection is at its limit of {MAX_LINKS_PER_CONNECTION} links"),
+            _ if self.peers[peer].links.len() >= MAX_LINKS_PER_CONNECTION => {
+                Err(at_limit("connection", MAX_LINKS_PER_CONNECTION, "links"))
+            }
+            _ if self.peers[peer].connection.link_bytes() > MAX_LINK_BYTES => Err(at_limit(
+                "connection",
+                MAX_LINK_BYTES >> 20,
+                "MiB for links",
             )),
             (Role::Receiver, Some(source), _) => {
                 self.new_consumer(peer, key, attach, source, &mut answer)
@@ -136,14 +146,17 @@ impl Broker {
         let mut waits = false;
         match &self.links[key].kind {
             Kind::Consumer(consumer) => {
-                waits = consumer.standing == Standing::Unanswered;
-                self.elect_exclusive(consumer.queue);
+                let (queue, browses) = (consumer.queue, consumer.browses);
+                // It may rely on its durable subscription, and on the marks of redelivery.
+                waits = !browses && self.note_service(queue);
+                self.elect_exclusive(queue);
             }
             Kind::Producer(_) => self.review_credit_later(key),
             _ => {}
         }
         let connection = &mut self.peers[peer].connection;
-        if waits {
+        if let Some(consumer) = self.links[key].consumer().filter(|_| waits) {
+            consumer.standing = Standing::Unanswered;
             connection.defer(id, key);
             let (link, attach) = (id, Box::new(answer));
             return self.say_when_stored(Answer::Attach {
@@ -266,7 +279,7 @@ impl Broker {
                 }
             }
         };
-        self.note_mediation(queue_key, attach);
+        self.note_mediation(queue_key, attach)?;
         let clearance = self.clearance(peer, (!on_topic).then_some(&address));
         let queue = &mut self.queues[queue_key];
         queue.consumers.push(key);
@@ -304,11 +317,7 @@ impl Broker {
             cursor: Default::default(),
             barred: HashMap::new(),
             unsettled: Slab::new(),
-            // A client that is told of a durable subscription may rely on it.
-            standing: match subscribes && !queue.temporary {
-                true => Standing::Unanswered,
-                false => Standing::Sated,
-            },
+            standing: Standing::Sated,
             may_drain: false,
         })))
     }

@@ -17,6 +17,8 @@ const ASSUMED_WEIGHT: u64 = 1 << 20;
 const WRITE_BEHIND_BYTES: u64 = 32 << 20;
 /// Messages that were under way when credit was cut are taken, up to this far past a limit.
 const OVERSHOOT_BYTES: u64 = 64 << 20;
+/// A full bus takes messages for empty queues, up to this many of the largest further.
+const SPARE_MESSAGES: u64 = 4;
 
 impl Producer {
     #[inline]
@@ -58,9 +60,21 @@ impl Broker {
             let title = queue.title();
             Err(full(format!("{title} is full: its limit is {limit} bytes")))
         } else if queue.shelf.is_empty() {
-            Ok(())
+            self.check_bus_ceiling()
         } else {
             self.check_bus_room(strictly)
+        }
+    }
+
+    /// Bounds what a full bus takes, since a client can always find another empty queue.
+    #[inline]
+    pub(super) fn check_bus_ceiling(&self) -> Result<(), Condition> {
+        let spare = SPARE_MESSAGES * self.config.max_message_bytes.0;
+        let is_far_past =
+            |(used, limit): (u64, u64)| is_past((used.saturating_sub(spare), limit), false);
+        match self.bus_levels().into_iter().any(is_far_past) {
+            true => self.check_bus_room(false),
+            false => Ok(()),
         }
     }
 
@@ -120,19 +134,23 @@ impl Broker {
         };
         let (fails_when_full, mut least) = (producer.fails_when_full, 0);
         let ((room, empty), sharers) = match (&producer.route, &producer.pace) {
-            (Some(Route::Queue(key)), _) => {
-                let (key, queue) = (*key, &self.queues[*key]);
+            (Some(Route::Queue(key)), pace @ (Pace::Unknown | Pace::Queue(_))) => {
+                let key = match pace {
+                    Pace::Queue(name) => *self.queue_keys.get(name).unwrap_or(key),
+                    _ => *key,
+                };
+                let queue = &self.queues[key];
                 let queues = queue.followers.iter().copied().chain([key]);
                 (self.room_in(queues), queue.producers.len())
             }
             (_, Pace::Direct) if producer.route.is_some() => return Some(MAX_CREDIT as u32),
-            (Some(Route::Topic(_)), Pace::Topic(topic)) | (Some(Route::Topic(topic)), _) => {
+            (Some(_), Pace::Topic(topic)) | (Some(Route::Topic(topic)), _) => {
                 let topic = topic.clone();
                 least =
                     u64::from(producer.may_send_direct && matches!(producer.pace, Pace::Unknown));
                 (self.room_on_topic(&topic), self.topics.producers.len())
             }
-            (None, _) => ((0, false), 1),
+            _ => ((0, false), 1),
         };
         let [all, memory] = self
             .bus_levels()
@@ -145,7 +163,7 @@ impl Broker {
         } else {
             room.min(all.min(memory).max(unblockable))
         };
-        let credit = room / sharers as u64 / weight;
+        let credit = room / sharers.max(1) as u64 / weight;
         Some(credit.clamp(room.min(1).max(least), MAX_CREDIT) as u32)
     }
 

@@ -2,7 +2,8 @@
 
 use crate::amqp::Value;
 use crate::bus::Millis;
-use crate::error::{Result, error};
+use crate::bus::catalog::numbers;
+use crate::error::Result;
 use crate::message::SystemId;
 
 /// Its name in the catalog.
@@ -47,16 +48,4 @@ impl Identity {
         let number = first.saturating_add(NUMBERS_PER_LIFE).max(by_clock);
         Ok(Self::starting(bus, number))
     }
-}
-
-/// Reads a list of numbers from the catalog.
-pub(super) fn numbers<const N: usize>(value: &Value) -> Result<[u64; N]> {
-    let mut numbers = Vec::new();
-    if let Value::List(values) = value {
-        numbers.extend(values.iter().map_while(|value| match value {
-            Value::ULong(number) => Some(*number),
-            _ => None,
-        }));
-    }
-    (numbers.try_into()).map_err(|_| error!(Storage, "the store's catalog is damaged"))
 }

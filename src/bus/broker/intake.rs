@@ -130,6 +130,9 @@ impl Broker {
         };
         let arrival = Arrival::new(sections, on_topic, self.now);
         producer.weigh(arrival.entry.weight());
+        if !on_topic {
+            producer.pace = Pace::Unknown;
+        }
         let behind_earlier_send = self.durability.is_pending(producer.awaited_batch);
         let token = token_of(producer, delivery);
         match token {
@@ -153,7 +156,7 @@ impl Broker {
             behind_earlier_send,
             fails_when_full,
         };
-        self.authorize_reply_addresses(peer, sections)?;
+        self.authorize_reply_addresses(peer, on_topic, sections)?;
         let route = match route {
             Some(route) => route,
             None => self.relay(sections)?,
@@ -173,14 +176,15 @@ impl Broker {
         delivery: &Delivery,
         route: Route,
         moved: &OwnedPayload,
-        mut terms: Terms,
+        terms: Terms,
     ) -> Result<Confirm, Condition> {
         let (head, tail) = (&moved.head[..], moved.tail.as_ref());
         let sections = Sections::parse(Payload { head, tail });
         let sections = sections.map_err(|cause| invalid(cause.message()))?;
         let arrival = Arrival::new(&sections, matches!(route, Route::Topic(_)), self.now);
-        // The sender's credit is for the first stop, so it cannot be made to wait for this one.
-        terms.fails_when_full = true;
+        if let (Route::Queue(key), Some(producer)) = (&route, self.links[delivery.key].producer()) {
+            producer.pace = Pace::Queue(self.queues[*key].shelf.name.clone());
+        }
         self.take_in_at(peer, delivery, route, &sections, arrival, terms)
     }
 

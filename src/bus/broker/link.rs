@@ -49,12 +49,14 @@ pub(super) struct Producer {
     pub under_review: bool,
 }
 
-/// Whose room decides the credit of a producer to a topic.
+/// Whose room decides the credit of a producer.
 #[derive(Default)]
 pub(super) enum Pace {
-    /// That of the subscriptions to its address, though its first message may yet be direct.
+    /// That of its address, though its first message to a topic may yet be direct.
     #[default]
     Unknown,
+    /// That of the queue where the path of its last message ended.
+    Queue(Arc<str>),
     /// That of the subscriptions to the topic of its last message.
     Topic(Arc<str>),
     /// Nobody's, since its last message was direct.
@@ -130,6 +132,13 @@ impl Link {
 }
 
 impl Broker {
+    pub(super) fn consumer(&self, link: usize) -> Option<&Consumer> {
+        match &self.links[link].kind {
+            Kind::Consumer(consumer) => Some(consumer),
+            _ => None,
+        }
+    }
+
     /// Whether a key still names the link that it once did.
     pub(super) fn is_link(&self, key: usize, peer: PeerId, id: LinkId) -> bool {
         self.links
@@ -154,8 +163,8 @@ impl Broker {
             _ => (None, false),
         };
         self.retire_link(key, parting);
-        let refusal = ending.and_then(|name| self.unsubscribe(&name).err());
         let Link { peer, id, .. } = self.links[key];
+        let refusal = ending.and_then(|name| self.unsubscribe(peer, &name).err());
         self.say_when_stored(Answer::Detach {
             peer,
             link: id,
@@ -249,5 +258,6 @@ impl Broker {
             self.reconsider_groups(consumer.queue);
         }
         self.elect_exclusive(consumer.queue);
+        self.note_service(consumer.queue);
     }
 }

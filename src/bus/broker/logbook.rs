@@ -8,10 +8,10 @@ use slab::Slab;
 
 use super::Broker;
 use super::envelope::Arrival;
-use super::identity::numbers;
 use super::subscription::temporary_root;
 use crate::amqp::Value;
 use crate::bus::backlog::{Entry, Label, Share};
+use crate::bus::catalog::numbers;
 use crate::bus::config::Keeping;
 use crate::bus::{Millis, NEVER};
 use crate::error::Result;

@@ -5,6 +5,7 @@
 
 mod access;
 mod attach;
+mod conduct;
 mod credit;
 mod cursor;
 mod direct;
@@ -24,6 +25,7 @@ mod recall;
 mod recovery;
 mod routing;
 mod schedule;
+mod served;
 mod statistics;
 mod subscribe;
 mod subscription;
@@ -48,7 +50,7 @@ use link::Link;
 use logbook::Logbooks;
 use outcome::Doomed;
 pub use peer::PeerId;
-use peer::{Container, Peers};
+use peer::{Container, ContainerKey, Peers};
 use queue::Queue;
 use statistics::Retired;
 use subscription::Topics;
@@ -71,7 +73,7 @@ pub struct Broker {
     stopped: Option<Condition>,
 
     peers: Peers,
-    containers: HashMap<String, Container>,
+    containers: HashMap<ContainerKey, Container>,
     links: Slab<Link>,
     queues: Slab<Queue>,
     queue_keys: HashMap<Arc<str>, usize>,
@@ -86,6 +88,8 @@ pub struct Broker {
     durability: Durability,
     /// The weight of the sends in all open transactions.
     staged_bytes: u64,
+    /// What has come of the messages that are still arriving.
+    partial_bytes: usize,
     /// Dead letters to be, whose pages are being loaded.
     doomed: Vec<Doomed>,
 
@@ -123,6 +127,7 @@ impl Broker {
             tokens: Tokens::default(),
             durability: Durability::default(),
             staged_bytes: 0,
+            partial_bytes: 0,
             doomed: Vec::new(),
             stirred: Vec::new(),
             unfinished: Vec::new(),
@@ -187,7 +192,7 @@ impl Broker {
     /// queues, and so into the last batch.
     pub fn stop(&mut self, cause: Condition) {
         let cause = self.stopped.get_or_insert(cause).clone();
-        for peer in self.peers.ids() {
+        for peer in Vec::from_iter(self.peers.iter().map(|peer| peer.id)) {
             self.expel(peer, cause.clone());
         }
     }

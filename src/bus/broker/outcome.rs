@@ -3,9 +3,21 @@
 use super::envelope::{dead_letter, sections_of};
 use super::link::Held;
 use super::{Broker, PeerId};
-use crate::amqp::{DeliveryState, LinkId, Outcome};
+use crate::amqp::{Condition, DeliveryState, LinkId, Outcome};
 use crate::bus::backlog::{Candidate, Ticket};
 use crate::message::DeadLetterCause;
+
+/// One frame can reject any number of messages, and each of them keeps the reason.
+const MAX_REASON_BYTES: usize = 4096;
+
+/// As much of a consumer's rejection as the bus keeps.
+pub(super) fn abridged(error: &Condition) -> Condition {
+    let reason = error.description.as_ref().unwrap_or(&error.condition.0);
+    Condition::new(
+        DeadLetterCause::of_condition(&error.condition.0).condition(),
+        &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)],
+    )
+}
 
 /// Why a message leaves its queue undelivered.
 #[derive(Clone)]
@@ -99,12 +111,7 @@ impl Broker {
         let is_last_stop = *queue.shelf.name == *queue.policy.dead_letter_queue;
         let barred = match outcome {
             Outcome::Rejected(error) if !is_last_stop => {
-                let reason = error.as_ref().map(|error| {
-                    error
-                        .description
-                        .clone()
-                        .unwrap_or_else(|| error.condition.0.clone())
-                });
+                let reason = error.as_ref().and_then(|it| abridged(it).description);
                 let condition = error.as_ref().map_or("", |error| &error.condition.0);
                 let cause = DeadLetterCause::of_condition(condition);
                 return self.condemn(ticket, Fate::Rejected(cause, reason));

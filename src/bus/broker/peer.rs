@@ -6,18 +6,18 @@ use std::ops::{Index, IndexMut};
 use slab::Slab;
 
 use super::Broker;
+use super::access::Grant;
 use super::durability::Answer;
 use super::link::Parting;
 use super::transaction::Transaction;
 use crate::amqp::{
     Condition, Connection, Event, Fields, Open, Outbox, Payload, Performative, Value, condition,
 };
+use crate::bus::Millis;
 use crate::error::{Error, ErrorKind};
 
 /// No message is dispatched to a connection with this many bytes unsent.
 const HIGH_WATER: usize = 1 << 20;
-/// A peer that provokes this many bytes of answers without reading them is closed.
-const MAX_UNREAD_ANSWERS: usize = 8 << 20;
 const IDLE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
 pub(super) const SHARED_SUBS: &str = "SHARED-SUBS";
 const SOLE_CONNECTION: &str = "sole-connection-for-container";
@@ -34,10 +34,15 @@ pub(super) struct Peer {
     pub id: PeerId,
     pub connection: Connection,
     pub user: Option<String>,
-    pub grant: Option<super::access::Grant>,
+    pub grant: Option<Grant>,
     pub container: Option<String>,
     pub links: BTreeSet<usize>,
     pub transactions: BTreeMap<u64, Transaction>,
+    /// The weight of the sends in them.
+    pub staged_bytes: u64,
+    /// Its part of the broker's `partial_bytes`, and since when.
+    pub partial_bytes: usize,
+    pub partial_changed_at: Millis,
     /// Consumers that wait for the output to be taken.
     pub throttled: Vec<usize>,
     /// What was unsent just after the last message was dispatched.
@@ -58,11 +63,23 @@ enum Output {
 }
 
 impl Peer {
+    /// Its user, if the server has users. Without them anybody may give any name.
+    pub fn account(&self) -> Option<&str> {
+        self.grant.as_ref().map(Grant::user)
+    }
+
+    fn container_key(&self, container_id: &str) -> ContainerKey {
+        (self.account().map(String::from), container_id.into())
+    }
+
     #[inline]
     pub fn is_congested(&self) -> bool {
         self.connection.unsent() >= HIGH_WATER
     }
 }
+
+/// A user and a container id. Each user has ids of their own, so that none can lock another out.
+pub(super) type ContainerKey = (Option<String>, String);
 
 /// The connections that use one container id.
 #[derive(Default)]
@@ -96,8 +113,8 @@ impl Peers {
         Some(&mut peer.connection)
     }
 
-    pub fn ids(&self) -> Vec<PeerId> {
-        self.all.iter().map(|(_, peer)| peer.id).collect()
+    pub fn iter(&self) -> impl Iterator<Item = &Peer> {
+        self.all.iter().map(|(_, peer)| peer)
     }
 }
 
@@ -136,6 +153,9 @@ impl Broker {
             container: None,
             links: BTreeSet::new(),
             transactions: BTreeMap::new(),
+            staged_bytes: 0,
+            partial_bytes: 0,
+            partial_changed_at: 0,
             throttled: Vec::new(),
             unsent_with_messages: 0,
             output: Output::Taken,
@@ -167,15 +187,17 @@ impl Broker {
 
     fn release_peer(&mut self, id: PeerId, parting: Parting) {
         self.peers[id].released = true;
+        self.note_partial_bytes(id, 0);
         for key in std::mem::take(&mut self.peers[id].links) {
             self.remove_link(key, parting);
         }
-        if let Some(name) = self.peers[id].container.take()
-            && let Some(container) = self.containers.get_mut(&name)
+        let peer = &mut self.peers[id];
+        if let Some(key) = peer.container.take().map(|it| peer.container_key(&it))
+            && let Some(container) = self.containers.get_mut(&key)
         {
             container.connections -= 1;
             if container.connections == 0 {
-                self.containers.remove(&name);
+                self.containers.remove(&key);
             }
         }
     }
@@ -240,18 +262,6 @@ impl Broker {
         }
     }
 
-    /// Closes a connection that goes on asking and has stopped reading.
-    pub fn check_reading(&mut self, id: PeerId) {
-        let peer = &self.peers[id];
-        if peer.connection.unsent() > peer.unsent_with_messages + MAX_UNREAD_ANSWERS {
-            let cause = "the client does not read what it is sent";
-            self.expel(
-                id,
-                Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause),
-            );
-        }
-    }
-
     fn on_event(&mut self, id: PeerId, event: Event) {
         match event {
             Event::Opened(open) => self.on_open(id, open),
@@ -289,7 +299,8 @@ impl Broker {
 
     fn on_open(&mut self, id: PeerId, open: &Open) {
         let sole = open.desired_capabilities.contains(SOLE_CONNECTION);
-        let others = self.containers.get(&open.container_id);
+        let key = self.peers[id].container_key(&open.container_id);
+        let others = self.containers.get(&key);
         let taken = others.is_some_and(|others| sole || others.sole);
         let mut properties = Fields::default();
         properties.push("product", Value::String("ferrymq".into()));
@@ -322,10 +333,10 @@ impl Broker {
             return self.expel(id, cause);
         }
         peer.container = Some(open.container_id.clone());
-        let container = self
-            .containers
-            .entry(open.container_id.clone())
-            .or_default();
+        if let Some(grant) = &mut peer.grant {
+            grant.take_key(open);
+        }
+        let container = self.containers.entry(key).or_default();
         container.connections += 1;
         container.sole = sole;
     }

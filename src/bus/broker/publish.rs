@@ -57,7 +57,11 @@ impl Broker {
                 let local = match &subscription.no_local {
                     None => false,
                     Some(Local::Connection(connection)) => *connection == peer,
-                    Some(Local::ClientId(id)) => self.peers[peer].container.as_ref() == Some(id),
+                    Some(Local::ClientId(id)) => {
+                        let (sender, owner) = (&self.peers[peer], subscription.owner.as_deref());
+                        sender.container.as_ref() == Some(id)
+                            && (owner.is_none() || owner == sender.account())
+                    }
                 };
                 let absent = direct && queue.consumers.is_empty();
                 !local && !absent && subscription.selects(sections)

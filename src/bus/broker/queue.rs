@@ -3,14 +3,15 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use super::attach::{at_limit, invalid};
 use super::envelope::Arrival;
 use super::groups::Groups;
-use super::statistics::Totals;
 use super::subscription::{SUBSCRIPTION_PREFIX, Subscription};
 use super::{Broker, Link};
 use crate::amqp::{Condition, condition};
 use crate::bus::backlog::{BANDS, Lane, Position, Shelf, Ticket};
 use crate::bus::config::{Keeping, Policy, check_name};
+use crate::statistics::Figures;
 
 pub(super) const TEMPORARY_PREFIX: &str = "$temporary.";
 
@@ -22,7 +23,8 @@ pub(super) struct Queue {
     pub deleted: bool,
     /// Whether it only holds the answer to a request for statistics.
     pub is_report: bool,
-    pub totals: Totals,
+    /// What has passed through it. The levels are counted only for a report.
+    pub totals: Figures,
     pub subscription: Option<Box<Subscription>>,
     /// Whether it has a history, or is to have one.
     pub has_logbook: bool,
@@ -82,12 +84,14 @@ impl Broker {
         if let Some(&key) = self.queue_keys.get(name) {
             return Ok(key);
         }
-        check_name(name)
-            .map_err(|cause| Condition::new(condition::INVALID_FIELD, cause.message()))?;
+        check_name(name).map_err(|cause| invalid(cause.message()))?;
         let cause = if name.starts_with(TEMPORARY_PREFIX) {
             format!("the temporary queue {name:?} no longer exists")
         } else if name.starts_with(SUBSCRIPTION_PREFIX) || name == crate::statistics::ADDRESS {
             format!("the name {name:?} is kept for the bus's own use")
+        } else if self.queue_keys.len() >= self.config.max_queues {
+            let limit = self.config.max_queues;
+            return Err(at_limit("bus", limit, "queues (max_queues)"));
         } else if self.config.policy(name, self.backlog.on_disk()).may_create {
             return Ok(self.queue_named(name));
         } else {
@@ -119,7 +123,7 @@ impl Broker {
             temporary: false,
             deleted: false,
             is_report: false,
-            totals: Totals::default(),
+            totals: Figures::default(),
             subscription: None,
             has_logbook: false,
             followers: Vec::new(),

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::Broker;
 use super::identity::{IDENTITY, Identity};
 use super::routing::MEDIATED_PREFIX;
+use super::served::SERVED_PREFIX;
 use super::subscription::{SUBSCRIPTION_PREFIX, Subscription};
 use crate::bus::backlog::{Position, record};
 use crate::bus::batch::Logs;
@@ -14,7 +15,7 @@ use crate::error::{Result, error};
 impl Broker {
     /// Rebuilds the queues, subscriptions and histories from what a store holds.
     pub fn recover(&mut self, logs: &mut impl Logs) -> Result<()> {
-        let mut subscriptions = HashMap::new();
+        let (mut subscriptions, mut served) = (HashMap::new(), Vec::new());
         for (name, value) in self.catalog.recover(&logs.read(catalog::LOG)?)? {
             if name == IDENTITY {
                 self.identity = Identity::after(&value, self.now)?;
@@ -23,6 +24,8 @@ impl Broker {
                 subscriptions.insert(name, key);
             } else if let Some(queue) = name.strip_prefix(MEDIATED_PREFIX) {
                 self.mediated.insert(queue.into());
+            } else if name.starts_with(SERVED_PREFIX) {
+                served.push((name, value));
             } else {
                 self.recover_logbook(&name, &value)?;
             }
@@ -47,6 +50,11 @@ impl Broker {
                 (self.backlog).recover(&mut self.queues[queue].shelf, number, log);
             }
             next = number + 1;
+        }
+        for (name, value) in served {
+            let queue = &name[SERVED_PREFIX.len()..];
+            let key = subscriptions.get(queue).or(self.queue_keys.get(queue));
+            self.recover_service(&name, key.copied(), &value)?;
         }
         let queues: Vec<usize> = self.queue_keys.values().copied().collect();
         queues.into_iter().for_each(|key| self.note_logbook(key));

@@ -3,7 +3,7 @@
 //! The whole walk is made as the message is taken in, and the message is put only where it ends. So
 //! a move is as atomic and as durable as the send, and no consumer on the way sees it.
 
-use super::attach::invalid;
+use super::attach::{at_limit, invalid};
 use super::subscription::temporary_root;
 use super::transaction::Route;
 use super::{Broker, PeerId};
@@ -27,17 +27,24 @@ fn unfit(cause: Error) -> Condition {
 impl Broker {
     /// From now on, paths stop at a queue whose new consumer is a mediation, even while that is
     /// away: a message must not slip past a check because its program is being restarted.
-    pub(super) fn note_mediation(&mut self, key: usize, attach: &Attach) {
-        let queue = &self.queues[key];
-        if attach.properties.get("ferrymq:mediation").is_some()
-            && queue.subscription.is_none()
-            && !queue.temporary
-            && self.mediated.insert(queue.shelf.name.clone())
-            && self.backlog.on_disk()
+    pub(super) fn note_mediation(&mut self, key: usize, attach: &Attach) -> Result<(), Condition> {
+        let (queue, limit) = (&self.queues[key], self.config.max_queues);
+        if attach.properties.get("ferrymq:mediation").is_none()
+            || queue.subscription.is_some()
+            || queue.temporary
+            || self.mediated.contains(&queue.shelf.name)
         {
+            return Ok(());
+        }
+        if self.mediated.len() >= limit {
+            return Err(at_limit("bus", limit, "mediated queues (max_queues)"));
+        }
+        self.mediated.insert(queue.shelf.name.clone());
+        if self.backlog.on_disk() {
             let name = format!("{MEDIATED_PREFIX}{}", queue.shelf.name);
             self.catalog.set(&name, &Value::Bool(true));
         }
+        Ok(())
     }
 
     /// Whether a message goes on from here by itself. A topic ends a path.

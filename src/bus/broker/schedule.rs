@@ -35,7 +35,7 @@ impl Broker {
             };
             for candidate in self.backlog.ready_in(page) {
                 let shelf = &mut self.queues[key].shelf;
-                let Some((message, _)) = self.backlog.peek(candidate) else {
+                let Some((message, failures)) = self.backlog.peek(candidate) else {
                     self.backlog.fetch(shelf, candidate, 0);
                     return true;
                 };
@@ -45,9 +45,8 @@ impl Broker {
                 let Some(entry) = self.backlog.remove(shelf, ticket) else {
                     continue;
                 };
-                if due > lane.0 {
-                    let ticket = self.backlog.push(shelf, Lane::of_delay(lane.0, due), entry);
-                    self.backlog.show(shelf, ticket);
+                let ticket = if due > lane.0 {
+                    self.backlog.push(shelf, Lane::of_delay(lane.0, due), entry)
                 } else {
                     let (due, blanks) = (0, Blanks::default());
                     let arrival = Arrival {
@@ -56,9 +55,13 @@ impl Broker {
                         due,
                         blanks,
                     };
-                    let ticket = self.place(key, arrival);
-                    self.show(key, ticket);
+                    self.place(key, arrival)
+                };
+                // Its time may have come, and it may have gone out, just before a crash.
+                if failures > 0 && due <= self.start_time {
+                    self.backlog.count_failure(ticket);
                 }
+                self.show(key, ticket);
             }
         }
         false

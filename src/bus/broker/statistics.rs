@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
+use super::attach::at_limit;
 use super::envelope::Arrival;
-use super::link::{Consumer, Kind};
 use super::queue::Queue;
 use super::subscription::{Feed, Subscription, temporary_root};
 use super::{Broker, PeerId};
@@ -29,31 +29,10 @@ struct Row {
     name: Option<(String, Option<String>)>,
 }
 
-/// What has passed through a queue.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Totals {
-    pub enqueued: u64,
-    pub acknowledged: u64,
-    pub expired: u64,
-    pub failed: u64,
-}
-
 /// The totals of queues that went when they were left empty, and of unnamed subscriptions. Without
 /// them, clients that come and go would seem to do nothing.
 #[derive(Default)]
 pub(super) struct Retired(IndexMap<Row, Figures>);
-
-impl From<Totals> for Figures {
-    fn from(totals: Totals) -> Self {
-        Self {
-            enqueued: totals.enqueued,
-            acknowledged: totals.acknowledged,
-            expired: totals.expired,
-            failed: totals.failed,
-            ..Self::default()
-        }
-    }
-}
 
 impl Row {
     fn of(queue: &Queue) -> Self {
@@ -100,14 +79,13 @@ impl Row {
 impl Retired {
     /// Keeps the totals of a queue or subscription that is about to go.
     pub fn keep(&mut self, queue: &Queue) {
-        let totals = queue.totals;
-        let is_used = totals.enqueued + totals.acknowledged + totals.expired + totals.failed > 0;
+        let is_used = queue.totals != Figures::default();
         let row = (is_used && !queue.deleted).then(|| Row::of(queue));
         if let Some(row) = row.filter(|row| row.name.is_none() && !row.is_temporary()) {
             if self.0.len() >= MAX_RETIRED && !self.0.contains_key(&row) {
                 self.0.drain(..MAX_RETIRED / 2);
             }
-            *self.0.entry(row).or_default() += totals.into();
+            *self.0.entry(row).or_default() += queue.totals;
         }
     }
 }
@@ -151,7 +129,7 @@ impl Broker {
 
     fn add_figures(&self, queue: &Queue, sum: &mut DestinationStatistics) {
         let figures = &mut sum.figures;
-        *figures += queue.totals.into();
+        *figures += queue.totals;
         self.backlog.count(&queue.shelf, figures);
         let consumers = queue.consumers.iter().filter_map(|it| self.consumer(*it));
         figures.consumers += consumers.filter(|it| !it.browses).count() as u64;
@@ -168,20 +146,13 @@ impl Broker {
         sum.oldest_time = sum.oldest_time.into_iter().chain(oldest).min();
     }
 
-    fn consumer(&self, link: usize) -> Option<&Consumer> {
-        match &self.links[link].kind {
-            Kind::Consumer(consumer) => Some(consumer),
-            _ => None,
-        }
-    }
-
     /// Makes a queue that holds a report, and lasts as long as the link that asked for it.
     pub(super) fn create_report(&mut self, peer: PeerId, owner: usize) -> Result<usize, Condition> {
         let consumers = (self.peers[peer].links.iter()).filter_map(|it| self.consumer(*it));
         let reports = consumers.filter(|it| self.queues[it.queue].is_report);
         if reports.count() >= MAX_REPORTS_PER_CONNECTION {
-            let cause = format!("{MAX_REPORTS_PER_CONNECTION} links to statistics are the limit");
-            return Err(Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause));
+            let limit = MAX_REPORTS_PER_CONNECTION;
+            return Err(at_limit("connection", limit, "links to statistics"));
         }
         let arrival = |body| {
             let mut message = Message::new();

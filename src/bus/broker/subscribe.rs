@@ -1,6 +1,6 @@
 //! Answering a request for a link to a subscription, in the conventions of Qpid JMS.
 
-use super::attach::invalid;
+use super::attach::{at_limit, invalid};
 use super::direct::{DirectBuffer, DirectOptions};
 use super::link::Kind;
 use super::recall::Recall;
@@ -10,7 +10,6 @@ use crate::amqp::{Attach, Condition, Fields, Source, Symbols, Value, code, condi
 use crate::selector::Selector;
 use crate::topic::Pattern;
 
-const MAX_NAMED_SUBSCRIPTIONS: usize = 1 << 20;
 const MAX_NAME_BYTES: usize = 1024;
 const DURABLE_UNSETTLED_STATE: u32 = 2;
 
@@ -109,6 +108,7 @@ impl Broker {
                 None => Local::Connection(peer),
             }),
             name: name.transpose()?,
+            owner: self.peers[peer].account().map(String::from),
             address: address.into(),
             feed: Feed::Topics(pattern),
             selector,
@@ -138,6 +138,7 @@ impl Broker {
     ) -> Result<usize, Condition> {
         let wanted = Subscription {
             name: None,
+            owner: None,
             address: self.queues[queue].shelf.name.to_string(),
             feed: Feed::Queue(queue),
             selector,
@@ -155,15 +156,18 @@ impl Broker {
         recall: Option<Recall>,
         replaced: Option<usize>,
     ) -> Result<usize, Condition> {
+        let limit = self.config.max_subscriptions;
+        if wanted.name.is_some() && replaced.is_none() && self.topics.named.len() >= limit {
+            let what = "named subscriptions (max_subscriptions)";
+            return Err(at_limit("bus", limit, what));
+        }
+        if recall.is_some() {
+            self.check_bus_ceiling()?;
+        }
         let past = recall.map(|recall| self.recall(&wanted, recall));
         let past = past.transpose()?.unwrap_or_default();
         if let Some(replaced) = replaced {
             self.remove_subscription(replaced);
-        }
-        if wanted.name.is_some() && self.topics.named.len() >= MAX_NAMED_SUBSCRIPTIONS {
-            let limit = MAX_NAMED_SUBSCRIPTIONS;
-            let cause = format!("the bus is at its limit of {limit} named subscriptions");
-            return Err(Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause));
         }
         let key = self.add_subscription(wanted, None);
         for arrival in past {

@@ -60,6 +60,8 @@ pub(super) enum Local {
 
 pub(super) struct Subscription {
     pub name: Option<SubscriptionName>,
+    /// The user who made it, on a server that has users.
+    pub owner: Option<String>,
     /// The pattern as it was written, or the queue's name.
     pub address: String,
     pub feed: Feed,
@@ -156,6 +158,7 @@ impl Subscription {
             text(Some(&self.address)),
             text(self.selector_text()),
             text(no_local),
+            text(self.owner.as_deref()),
             Value::Bool(self.shared),
         ]))
     }
@@ -170,6 +173,7 @@ impl Subscription {
                 String(address),
                 selector,
                 local,
+                owner,
                 Bool(shared),
             ] = &fields[..]
         {
@@ -179,6 +183,7 @@ impl Subscription {
                     name: name.clone(),
                     durable: true,
                 }),
+                owner: text(owner),
                 address: address.clone(),
                 feed: Feed::Topics(Pattern::parse(address)?),
                 selector: selector.as_str().map(Selector::compile).transpose()?,
@@ -268,8 +273,13 @@ impl Broker {
         }
     }
 
-    /// Ends a durable subscription, if it still exists.
-    pub(super) fn unsubscribe(&mut self, name: &SubscriptionName) -> Result<(), Condition> {
+    /// Ends a durable subscription, if it still exists. By now its name may be another's.
+    pub(super) fn unsubscribe(
+        &mut self,
+        peer: PeerId,
+        name: &SubscriptionName,
+    ) -> Result<(), Condition> {
+        self.authorize_subscription(peer, Some(name))?;
         match self.topics.named.get(name) {
             Some(&key) if self.queues[key].consumers.is_empty() => self.remove_subscription(key),
             Some(_) => {

@@ -4,17 +4,19 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::attach::at_limit;
 use super::durability::Commit;
 use super::envelope::Arrival;
 use super::intake::rejected;
 use super::link::Held;
-use super::outcome::Giver;
+use super::outcome::{Giver, abridged};
 use super::{Broker, PeerId};
 use crate::amqp::{Condition, Control, Delivery, Outcome, condition};
 
 const MAX_TRANSACTIONS_PER_CONNECTION: usize = 65_536;
-/// All open transactions together may hold this many times the limit of one.
+/// How many times the limit of one all open transactions may hold, and those of one connection.
 const LIMITS_PER_BUS: u64 = 4;
+const LIMITS_PER_CONNECTION: u64 = 2;
 
 pub(super) struct Transaction {
     coordinator: usize,
@@ -77,8 +79,7 @@ impl Broker {
         let transactions = &mut self.peers[peer].transactions;
         if transactions.len() >= MAX_TRANSACTIONS_PER_CONNECTION {
             let limit = MAX_TRANSACTIONS_PER_CONNECTION;
-            let cause = format!("the connection is at its limit of {limit} open transactions");
-            return Err(Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause));
+            return Err(at_limit("connection", limit, "open transactions"));
         }
         let transaction = Transaction {
             coordinator,
@@ -103,7 +104,7 @@ impl Broker {
     ) -> Result<Option<Outcome>, Condition> {
         let transaction = self.peers[peer].transactions.remove(&number_of(id));
         let mut transaction = transaction.ok_or_else(unknown)?;
-        let sends = self.unstage(&mut transaction);
+        let sends = self.unstage(peer, &mut transaction);
         let Transaction {
             settlements,
             spoilt,
@@ -138,7 +139,8 @@ impl Broker {
         Ok(None)
     }
 
-    fn unstage(&mut self, transaction: &mut Transaction) -> Vec<(Route, Arrival)> {
+    fn unstage(&mut self, peer: PeerId, transaction: &mut Transaction) -> Vec<(Route, Arrival)> {
+        self.peers[peer].staged_bytes -= transaction.bytes;
         self.staged_bytes -= std::mem::take(&mut transaction.bytes);
         for (route, _) in &transaction.sends {
             if let Route::Queue(queue) = *route {
@@ -168,10 +170,11 @@ impl Broker {
 
     /// Rolls back the transactions of a coordinator that has gone.
     pub(super) fn abandon_transactions(&mut self, coordinator: usize) {
-        let transactions = &mut self.peers[self.links[coordinator].peer].transactions;
+        let peer = self.links[coordinator].peer;
+        let transactions = &mut self.peers[peer].transactions;
         let abandoned = transactions.extract_if(.., |_, open| open.coordinator == coordinator);
         for (_, mut transaction) in abandoned.collect::<Vec<_>>() {
-            self.unstage(&mut transaction);
+            self.unstage(peer, &mut transaction);
             self.undo(transaction.settlements);
         }
     }
@@ -184,7 +187,8 @@ impl Broker {
         route: Route,
         arrival: Arrival,
     ) -> Result<(), Condition> {
-        let transaction = self.peers[peer].transactions.get_mut(&number_of(id));
+        let peer = &mut self.peers[peer];
+        let transaction = peer.transactions.get_mut(&number_of(id));
         let transaction = transaction.ok_or_else(unknown)?;
         if let Some(cause) = &transaction.spoilt {
             return Err(rolled_back(cause));
@@ -196,12 +200,18 @@ impl Broker {
                 "the transaction is past its limit of {limit} (max_transaction_bytes)"
             ));
         }
-        if self.staged_bytes / LIMITS_PER_BUS >= limit.0.max(1) {
-            return full(format!(
-                "open transactions hold {LIMITS_PER_BUS} times max_transaction_bytes ({limit})"
-            ));
+        for (whose, bytes, times) in [
+            ("connection", peer.staged_bytes, LIMITS_PER_CONNECTION),
+            ("bus", self.staged_bytes, LIMITS_PER_BUS),
+        ] {
+            if bytes / times >= limit.0.max(1) {
+                return full(format!(
+                    "the {whose}'s open transactions hold {times} times max_transaction_bytes ({limit})"
+                ));
+            }
         }
         transaction.bytes += weight;
+        peer.staged_bytes += weight;
         self.staged_bytes += weight;
         if let Route::Queue(queue) = route {
             self.queues[queue].staged += 1;
@@ -228,7 +238,12 @@ impl Broker {
         outcome: &Outcome,
         giver: Giver,
     ) {
-        let outcome = outcome.clone();
+        let outcome = match outcome {
+            Outcome::Rejected(Some(error)) => rejected(abridged(error)),
+            // It holds bytes of the peer's choosing, and means no more than this from a consumer.
+            Outcome::Declared(_) => Outcome::Released,
+            outcome => outcome.clone(),
+        };
         match self.peers[peer].transactions.get_mut(&number_of(id)) {
             Some(transaction) => transaction.settlements.push(Settlement {
                 held,

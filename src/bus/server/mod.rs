@@ -136,6 +136,28 @@ impl Listener {
         }
     }
 
+    /// Takes one connection, and says whether there was one.
+    fn accept(&self, now: Instant) -> Result<bool> {
+        let (door, (socket, from)) = match self.serving.lock().as_ref() {
+            None => return Ok(false),
+            Some(serving) => match serving.listener.accept() {
+                Err(cause) if cause.kind() == ErrorKind::WouldBlock => return Ok(false),
+                Ok(_) if serving.is_refusing => return Ok(true),
+                accepted => (serving.door.clone(), accepted.map_err(system_error)?),
+            },
+        };
+        // Outside the lock, which a socket takes as it ends.
+        door.make_room(now);
+        if let Some(Serving { sockets, .. }) = self.serving.lock().as_mut()
+            && let Some(seat) = door.seat(now)
+        {
+            let place = (self.this.clone(), sockets.vacant_key());
+            let stream = door.stream(socket, &self.listen)?;
+            sockets.insert(seat.lend(|seat| Socket::start(seat, stream, from, place))?);
+        }
+        Ok(true)
+    }
+
     fn forget(&self, key: usize) {
         if let Some(serving) = self.serving.lock().as_mut() {
             serving.sockets.try_remove(key);
@@ -145,28 +167,10 @@ impl Listener {
 
 impl Task for Listener {
     fn run(&self, now: Instant) -> Option<Instant> {
-        let mut serving = self.serving.lock();
-        let Serving {
-            door,
-            listener,
-            sockets,
-            is_refusing,
-        } = serving.as_mut()?;
         for _ in 0..ACCEPTS_PER_RUN {
-            let accepted = match listener.accept() {
-                Err(cause) if cause.kind() == ErrorKind::WouldBlock => return None,
-                Ok(_) if *is_refusing => continue,
-                accepted => accepted.map_err(system_error),
-            };
-            let place = (self.this.clone(), sockets.vacant_key());
-            let started = accepted.and_then(|(socket, from)| {
-                let start =
-                    |seat| Socket::start(seat, door.stream(socket, &self.listen)?, from, place);
-                door.seat().map(start).transpose()
-            });
-            match started {
-                Ok(Some(socket)) => _ = sockets.insert(socket),
-                Ok(None) => {}
+            match self.accept(now) {
+                Ok(true) => {}
+                Ok(false) => return None,
                 Err(cause) => {
                     tracing::warn!("cannot accept a connection: {cause}");
                     return Some(now + ACCEPT_PAUSE);

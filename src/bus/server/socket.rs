@@ -169,6 +169,7 @@ impl Talk {
         if self.stream.wire.handshake(&mut self.output)? {
             let peer = self.join(registration)?;
             self.peer = Some(peer);
+            self.seat.keep();
             // A client that did not wait for answers has sent frames already, and may be gone.
             self.write(true)?;
             self.exchange(peer, heard, now)?;

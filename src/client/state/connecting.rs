@@ -124,6 +124,7 @@ impl State {
         let mut properties = native_properties(&self.options);
         properties.push("product", Value::String("ferrymq".into()));
         properties.push("version", Value::String(env!("CARGO_PKG_VERSION").into()));
+        properties.push(crate::key::PROPERTY, Value::String(self.key.to_string()));
         let mut desired = Symbols::from([DELAYED_DELIVERY, ANONYMOUS_RELAY, SHARED_SUBSCRIPTIONS]);
         // A random name needs no guarding, and would bar a reconnect until the broker noticed the loss.
         let sole = self

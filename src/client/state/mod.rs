@@ -82,7 +82,9 @@ pub struct State {
     last_attempt_at: Instant,
     broker: Broker,
     management: Management,
-    /// The first half of every token; the second counts.
+    /// The first half of every token; the second counts. Only the broker is shown it.
+    key: u64,
+    /// What stands for the key in all that others may see.
     nonce: u64,
     last_number: u64,
     sessions: Slab<SessionState>,
@@ -102,15 +104,15 @@ pub struct State {
 }
 
 impl State {
-    /// A client that is about to connect. `nonce` is random.
+    /// A client that is about to connect. `key` is random.
     pub fn new(
         outbox: Outbox,
         options: Options,
-        nonce: u64,
+        key: u64,
         now: Instant,
         clock: fn() -> i64,
     ) -> Self {
-        let name = options.client_id().cloned();
+        let (name, nonce) = (options.client_id().cloned(), crate::key::nonce(key));
         let name = name.unwrap_or_else(|| format!("ferrymq-{nonce:016x}"));
         let mut connection = Connection::new(outbox, MAX_MESSAGE_SIZE).labelled(name.clone());
         connection.pool = Pool::keeping();
@@ -131,6 +133,7 @@ impl State {
             options,
             broker: Broker::default(),
             management: Management::default(),
+            key,
             nonce,
             last_number: 0,
             sessions: Slab::new(),
@@ -142,7 +145,7 @@ impl State {
             has_renamed: false,
             requests: Requests::default(),
             counted: Counters::default(),
-            reply_prefix: format!("{}{nonce:016x}", crate::topic::REPLY_TOPICS),
+            reply_prefix: crate::key::reply_prefix(key),
         }
     }
 

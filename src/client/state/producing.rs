@@ -214,7 +214,7 @@ impl State {
                     .transaction
                     .map(|session| &self.sessions[session as usize]);
                 let transmission = Transmission {
-                    tag: &token(self.nonce, pending.number),
+                    tag: &token(self.key, pending.number),
                     token: (!pending.is_direct).then_some(producer.first_unsent),
                     transaction: session.and_then(|session| session.transaction.as_ref()?.id()),
                     payload: Payload {

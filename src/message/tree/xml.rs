@@ -20,6 +20,7 @@ use crate::message::dump::quoted;
 
 /// Prefixes that may be in scope at once, since each use of one searches them.
 const MAX_PREFIXES: usize = 256;
+const BUILT_IN_PREFIXES: [&str; 2] = ["xml", "xmlns"];
 /// Whatever encoding a document came in, it is written in this one.
 const DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
 
@@ -177,7 +178,7 @@ fn check_document(document: &Element) -> Result<(), String> {
         return Err("there is text outside the root element".into());
     }
     match document.elements().count() {
-        1 => check_prefixes(document, &mut vec!["xml", "xmlns"]),
+        1 => check_prefixes(document, &mut BUILT_IN_PREFIXES.into()),
         count => Err(format!("it needs one root element, and has {count}")),
     }
 }
@@ -185,7 +186,7 @@ fn check_document(document: &Element) -> Result<(), String> {
 fn check_prefixes<'a>(element: &'a Element, declared: &mut Vec<&'a str>) -> Result<(), String> {
     let (outer, names) = (declared.len(), element.attributes.iter().map(|(n, _)| n));
     declared.extend(names.clone().filter_map(|name| name.strip_prefix("xmlns:")));
-    if declared.len() > MAX_PREFIXES {
+    if declared.len() > BUILT_IN_PREFIXES.len() + MAX_PREFIXES {
         return Err(format!("it is past the limit of {MAX_PREFIXES} prefixes"));
     }
     let mut used = (names.chain([&element.name])).filter_map(|name| name.split_once(':'));

@@ -1,10 +1,14 @@
 //! What reaches the disk, when, and what happens when it cannot.
 
-use super::rig::*;
+use super::subscribers::*;
 use super::transactions::{begin_transfer, contents};
 
 fn at_level(n: i32, level: Reliability) -> Message {
     with(n, |message| message.set_reliability(level))
+}
+
+fn counts(got: &[Got]) -> Vec<i64> {
+    got.iter().map(Got::count).collect()
 }
 
 fn disk(rig: &mut Rig) -> &mut Disk {
@@ -35,7 +39,7 @@ fn assured_sends_are_confirmed_and_seen_only_after_one_shared_sync() {
             [rig.producer("q"), rig.producer("q")],
             rig.consumer(source("q"), 9),
         );
-        rig.syncs = false;
+        (rig.syncs, disk(rig).commits) = (false, 0);
         assert_eq!(rig.send(producers[0], &message(0)), None);
         assert_eq!(rig.send(producers[1], &message(1)), None);
         assert_eq!(
@@ -103,6 +107,7 @@ fn a_restart_keeps_order_counts_delays_and_dead_letters() {
         {
             rig.answer(&got[n..=n], outcome);
         }
+        rig.detach(consumer);
         rig.fill("q", [with(4, |message| message.set_priority(9))]);
         rig.crash();
         rig.fill("q", [message(5)]);
@@ -126,13 +131,58 @@ fn a_crash_counts_as_a_failed_delivery_of_what_was_out() {
         let consumer = rig.consumer(source("q"), 2);
         let got = rig.take(consumer);
         rig.wait(10);
-        rig.answer(&got[1..], Outcome::Released);
+        rig.answer(&got, Outcome::FAILED);
+        rig.grant(consumer, 1);
         rig.wait(10);
         rig.crash();
-        assert_eq!(
-            Vec::from_iter(rig.empty("q").iter().map(Got::count)),
-            [1, 0, 0]
+        assert_eq!(counts(&rig.empty("q")), [2, 1, 1]);
+    });
+}
+
+#[test]
+fn what_may_have_gone_out_just_before_a_crash_is_marked_and_nothing_else() {
+    on_disk("", |rig| {
+        let delayed = |n, delay| with(n, |it| it.set_delivery_time(START as i64 + delay));
+        rig.fill("q", [message(0), delayed(1, 5000), delayed(2, 9000)]);
+        rig.fill("unread", [message(3)]);
+        rig.register("s", topic("t"));
+        rig.publish("t", [message(4)]);
+        rig.attach(0, durable("s", topic("t")));
+        let consumer = rig.consumer(source("q"), 9);
+        rig.wait(4999);
+        rig.syncs = false;
+        rig.wait(1);
+        let is_cached = rig.take(consumer).len() == 2;
+        assert!(is_cached || rig.broker.backlog.memory() == 0);
+        rig.syncs = true;
+        for n in 5..7 {
+            rig.crash();
+            rig.fill("q", [message(n)]);
+        }
+        rig.wait(4000);
+        let mut got = rig.empty("q");
+        let subscriber = rig.attach(0, durable("s", topic("t")));
+        got.extend(
+            rig.empty("unread")
+                .into_iter()
+                .chain(rig.consume(subscriber)),
         );
+        got.sort_by_key(Got::n);
+        assert_eq!(counts(&got), [1, 1, 0, 0, 1, 0, 0]);
+        rig.detach(subscriber);
+        rig.assert_nothing_left();
+    });
+}
+
+#[test]
+fn a_consumer_gets_nothing_until_the_store_knows_of_it() {
+    on_disk("", |rig| {
+        rig.fill("q", [message(0)]);
+        rig.syncs = false;
+        let consumer = rig.consumer(source("q"), 1);
+        assert!(rig.take(consumer).is_empty());
+        (rig.syncs, disk(rig).full) = (true, true);
+        assert_eq!(counts(&rig.take(consumer)), [0]);
     });
 }
 
@@ -257,8 +307,8 @@ fn a_full_disk_fails_sends_and_their_transactions_but_lets_consumers_go_on() {
 fn acknowledgements_that_cannot_be_stored_are_reported_and_stored_later() {
     on_disk("", |rig| {
         rig.fill("q", (0..2).map(message));
-        disk(rig).read_only = true;
         let consumer = rig.consumer(source("q"), 1);
+        disk(rig).read_only = true;
         let got = rig.take(consumer);
         rig.answer(&got, Outcome::Accepted);
         rig.detach(consumer);

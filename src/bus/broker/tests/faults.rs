@@ -44,9 +44,12 @@ impl Life {
     fn begin(rig: &mut Rig) -> Self {
         let coordinator = rig.coordinator(0);
         let sources = [source("q"), selecting("q", "odd"), source("r")];
+        rig.syncs = true;
+        let consumers = sources.map(|source| rig.consumer(source, 0));
+        rig.syncs = false;
         Self {
             producers: QUEUES.map(|queue| rig.producer(queue)),
-            consumers: sources.map(|source| rig.consumer(source, 0)),
+            consumers,
             coordinator,
             transaction: (rig.declare(coordinator), Work::default()),
             held: Vec::new(),

@@ -1,6 +1,7 @@
 //! Back-pressure, and the limits that bound memory.
 
-use super::rig::*;
+use super::subscribers::*;
+use crate::message::{Destination, Field};
 
 const SMALL_QUEUE: &str = "[[queue]]\nname = 'q'\nmax_bytes = 10_000";
 
@@ -14,10 +15,11 @@ fn failing_when_full(queue: &str) -> Attach {
 
 /// Uses all credit as fast as it comes, and says how many messages that was.
 fn flood(rig: &mut Rig, producer: usize, size: usize) -> usize {
-    let (encoded, before) = (
-        sized(0, size).encode().unwrap(),
-        rig.ends[producer].outcomes.len(),
-    );
+    flood_with(rig, producer, &sized(0, size))
+}
+
+fn flood_with(rig: &mut Rig, producer: usize, message: &Message) -> usize {
+    let (encoded, before) = (message.encode().unwrap(), rig.ends[producer].outcomes.len());
     while rig.credit(producer) > 0 {
         (0..rig.credit(producer)).for_each(|_| rig.post(producer, &encoded, b"tag", None));
         rig.settle();
@@ -83,6 +85,86 @@ fn a_full_bus_blocks_neither_an_empty_queue_nor_dead_letters() {
         assert_eq!(rig.empty("DLQ").len(), 5);
         assert!(rig.credit(first) > 0);
     });
+}
+
+#[test]
+fn a_full_end_of_a_routing_path_withholds_credit_too() {
+    let config = format!("{SMALL_QUEUE}\n[[topic]]\nname = 't'\nmax_bytes = 10_000");
+    for (end, source) in [("q", source("q")), ("topic://t", topic("t"))] {
+        everywhere(&config, |rig| {
+            let (producer, consumer) = (rig.producer("a"), rig.consumer(source.clone(), 0));
+            let (mut routed, path) = (sized(0, 1000), [end.parse::<Destination>().unwrap()]);
+            routed.set(Field::ForwardPath, &path[..]).unwrap();
+            rig.send(producer, &routed);
+            let count = 1 + flood_with(rig, producer, &routed);
+            assert!((8..=10).contains(&count), "{count}");
+            let impatient = rig.attach(0, failing_when_full("a"));
+            assert!(rejection(&rig.send(impatient, &routed)).1.contains("full"));
+            assert_eq!(rig.consume(consumer).len(), count);
+            rig.send(producer, &message(1));
+            assert!(rig.credit(producer) > 1000, "it is bound elsewhere now");
+        });
+    }
+}
+
+#[test]
+fn empty_queues_and_replays_do_not_take_a_full_bus_far_past_its_limit() {
+    let config = "max_bytes = '8 MiB'\nmax_message_bytes = '2 MiB'
+        [[queue]]\nname = 'kept'\nretain_bytes = 1000";
+    let (rig, large) = (&mut Rig::new(config, None), sized(0, 1 << 20));
+    let outcomes = (0..100).map(|n| {
+        let producer = rig.producer(&n.to_string());
+        rig.send(producer, &large)
+    });
+    let (taken, refused): (Vec<_>, Vec<_>) =
+        outcomes.partition(|it| *it == Some(Outcome::Accepted));
+    assert_eq!(taken.len(), 8 + 4 * 2 + 64);
+    assert!(rejection(&refused[0]).1.contains("the bus is full"));
+    let replay = || asking(source("kept"), &[("replay", text("beginning"))]);
+    rig.assert_refused(0, replay(), condition::RESOURCE_LIMIT_EXCEEDED, "full");
+    rig.empty("0");
+    rig.fill("another", [message(1)]);
+}
+
+#[test]
+fn one_connection_cannot_take_all_the_room_for_transactions() {
+    let rig = &mut Rig::new("max_transaction_bytes = 5000", None);
+    let hoard = |rig: &mut Rig, client| {
+        let (coordinator, producer) = (rig.coordinator(client), rig.attach(client, to("q")));
+        let outcomes = (0..3).map(|_| {
+            let id = rig.declare(coordinator);
+            rig.send_in(Some(&id), producer, &sized(0, 5000))
+        });
+        let refused = outcomes.filter(|it| *it != Some(Outcome::Accepted));
+        Vec::from_iter(refused.map(|it| rejection(&it).1.to_owned()))
+    };
+    for (count, whose) in [(1, "connection's"), (1, "connection's"), (3, "bus's")] {
+        let client = rig.connect();
+        let causes = hoard(rig, client);
+        assert!(
+            causes.len() == count && causes[0].contains(whose),
+            "{causes:?}"
+        );
+    }
+    rig.assert_nothing_left();
+}
+
+#[test]
+fn only_the_start_of_a_long_reason_is_kept() {
+    let rig = &mut Rig::new("", None);
+    rig.fill("q", (0..2).map(message));
+    let (consumer, coordinator) = (rig.consumer(source("q"), 2), rig.coordinator(0));
+    let (got, id) = (rig.take(consumer), rig.declare(coordinator));
+    let cause = Condition::new("ferrymq:unroutable", "€".repeat(50_000));
+    let outcome = Outcome::Rejected(Some(cause.into()));
+    rig.answer(&got[..1], outcome.clone());
+    rig.answer_in(Some(&id), &got[1..], outcome);
+    rig.discharge(coordinator, &id, false);
+    let said = rig.empty("DLQ").into_iter().map(|Got { message, .. }| {
+        [Field::DeadLetterCode, Field::DeadLetterReason].map(|it| message.get(it).unwrap())
+    });
+    let expected = [Some(Value::Long(4)), Some(text(&"€".repeat(4096 / 3)))];
+    assert_eq!(Vec::from_iter(said), [expected.clone(), expected]);
 }
 
 #[test]

@@ -1,0 +1,294 @@
+//! The limits that the manual states, each tried at or just below its figure and then far above.
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use ferrymq::amqp::{Attach, Control, PasswordHash, Performative, Role, Source};
+use ferrymq::message::Graph;
+use ferrymq::{Client, Counter, Destination, ErrorKind, Message, Result};
+
+use crate::process::*;
+use crate::raw::*;
+
+const MIB: usize = 1 << 20;
+/// More than a message takes beside its body.
+const ENVELOPE: usize = 1024;
+
+#[track_caller]
+fn assert_limit<T>(sizes: [usize; 2], words: &str, attempt: impl Fn(usize) -> Result<T>) {
+    attempt(sizes[0]).unwrap();
+    let error = attempt(sizes[1]).map(drop).expect_err(words);
+    assert!(error.message().contains(words), "{error}");
+}
+
+/// Makes things until that fails, and holds on to them.
+#[track_caller]
+fn assert_count<T>(limit: usize, words: &str, make: impl Fn(usize) -> Result<T>) -> Vec<T> {
+    let made = Vec::from_iter((0..limit).map(|n| make(n).unwrap()));
+    let error = make(limit).map(drop).expect_err(words);
+    assert!(error.message().contains(words), "{error}");
+    made
+}
+
+fn x(count: usize) -> String {
+    "x".repeat(count)
+}
+
+#[test]
+fn of_names_and_selectors() {
+    let serve = Serve::in_memory();
+    let client = connect(&serve.url);
+    let open = |name: &str, way: &str| client.consumer(name, &options(way));
+    let send = |name: &str| client.producer(name, &options(""))?.send(&Message::new());
+    assert_limit([1024, 4096], "1024 bytes", |size| send(&x(size)));
+    assert_limit([4096, MIB], "4096 bytes", |size| {
+        x(size).parse::<Destination>()
+    });
+    let topic = |size| format!("topic://{}", x(size));
+    let levels = |count: usize| format!("topic://{}x", "x/".repeat(count - 1));
+    assert_limit([1024, 4096], "1024 bytes", |size| send(&topic(size)));
+    assert_limit([1024, 4096], "1024 bytes", |size| open(&topic(size), ""));
+    assert_limit([128, 512], "128 levels", |count| send(&levels(count)));
+    assert_limit([128, 512], "128 levels", |count| open(&levels(count), ""));
+    let subscribe = |size| open("topic://t", &format!("subscription={}", x(size)));
+    assert_limit([1024, 100_000], "1024 bytes", subscribe);
+    assert_limit([1, MIB], "limit on a frame is 262144", subscribe);
+    assert_limit([64 << 10, MIB], "64 KiB", |size| {
+        open("q", &format!("selector=a = '{}'", x(size - 6)))
+    });
+    assert_serving(&serve);
+}
+
+#[test]
+fn of_what_a_message_holds() {
+    assert_limit([36, MIB], "36 bytes", |size| {
+        Message::new().set_user_data(x(size).as_bytes())
+    });
+    assert_limit([65_536, 1 << 31], "65536", |count| {
+        let start = b"\x00\x53\x77\xf0\x00\x00\x00\x05";
+        Message::decode(&[&start[..], &(count as u32).to_be_bytes(), b"\x40"].concat())
+    });
+    assert_limit([256, 10_000], "256 prefixes", |count| {
+        let prefixes = String::from_iter((0..count).map(|n| format!(" xmlns:p{n}='urn:{n}'")));
+        Graph::parse("XML:", format!("<a{prefixes}/>").as_bytes())
+    });
+}
+
+#[test]
+fn of_queues_and_subscriptions() {
+    let serve = Serve::configured("max_queues = 5\nmax_subscriptions = 3");
+    let client = connect(&serve.url);
+    let producer = |n: usize| client.producer(&n.to_string(), &options(""));
+    let producers = assert_count(5, "5 queues (max_queues)", producer);
+    producer(4).unwrap().close(PATIENCE).unwrap();
+    client.temporary_queue().unwrap().close(PATIENCE).unwrap();
+    (producers.iter()).for_each(|it| it.close(PATIENCE).unwrap());
+    assert_count(5, "5 mediated queues (max_queues)", |n| {
+        let way = options("native.ferrymq:mediation=true");
+        client.consumer(&format!("m{n}"), &way)?.close(PATIENCE)
+    });
+    let subscribe = |topic, n| {
+        let way = options(&format!("subscription={n}"));
+        client.consumer(topic, &way)?.close(PATIENCE)
+    };
+    assert_count(3, "3 named subscriptions", |n| subscribe("topic://t", n));
+    subscribe("topic://replaced", 0).unwrap();
+}
+
+#[test]
+fn of_unconfirmed_sends() {
+    let serve = Serve::configured("[[queue]]\nname = '*'\nmax_bytes = 0");
+    let unconfirmed = |count, size, way| {
+        let client = Client::connect(&serve.url, &options("close_timeout=1ms")).unwrap();
+        let producer = client.producer("q", &options(way)).unwrap();
+        (0..count).for_each(|_| _ = producer.send_nowait(&numbered(0, size)));
+        producer.counters().unwrap()[Counter::Unconfirmed]
+    };
+    for (count, size) in [(1000, 0), (15, MIB), (1, 20 * MIB)] {
+        assert_eq!(unconfirmed(count, size, "send_timeout=10m"), count);
+    }
+    // Past the limit, a send waits until the earlier ones have failed.
+    for (count, size) in [(1000, 0), (16, MIB)] {
+        assert!(unconfirmed(count + 1, size, "send_timeout=500ms") <= count);
+    }
+}
+
+#[test]
+fn of_sessions() {
+    let serve = Serve::in_memory();
+    let client = connect(&serve.url);
+    assert_count(4096, "4096 sessions", |_| {
+        let session = client.session(&options(""))?;
+        Ok((session.anonymous_producer(&options(""))?, session))
+    });
+    assert_serving(&serve);
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_links_and_temporary_queues() {
+    let serve = Serve::in_memory();
+    let source = Some(Source {
+        dynamic: true,
+        ..Source::default()
+    });
+    let link = Attach {
+        role: Role::Receiver,
+        source,
+        ..Attach::default()
+    };
+    let on_channel = |channel: u8, mut frame: Vec<u8>| {
+        frame[7] = channel;
+        frame
+    };
+    let second = on_channel(1, frame(Performative::Begin(Default::default()), &[]));
+    let links = (0..100_000).map(|n| on_channel(n as u8 % 2, attach(n / 2, link.clone())));
+    let said = converse(opened(&serve), [second].into_iter().chain(links));
+    assert_eq!(said.matches("$temporary.").count(), 65_536);
+    assert_eq!(
+        said.matches("limit of 65536 links").count(),
+        100_000 - 65_536
+    );
+    assert!(serve.peak_memory_mib() < 256);
+    assert_serving(&serve);
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_open_transactions() {
+    let serve = Serve::in_memory();
+    let declare = |id| {
+        frame(
+            Performative::Transfer(transfer(0, id)),
+            &Control::Declare.encode(),
+        )
+    };
+    let frames = [attach(0, coordinator())].into_iter();
+    let said = converse(opened(&serve), frames.chain((0..65_537).map(declare)));
+    assert_eq!(said.matches("limit of 65536 open transactions").count(), 1);
+    assert_serving(&serve);
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_a_message() {
+    let dir = tempfile::tempdir().unwrap();
+    for serve in [Serve::in_memory(), Serve::start(&mut on_disk(dir.path()))] {
+        let client = connect(&serve.url);
+        let producer = client.producer("q", &options("")).unwrap();
+        assert_limit([256 * MIB - ENVELOPE, 1024 * MIB], "256 MiB", |size| {
+            let mut message = numbered(7, 0);
+            message.set_shared_bytes(vec![7; size].into())?;
+            producer.send(&message)
+        });
+        assert_eq!(drain(&serve.url, "q"), [7]);
+    }
+    let serve = Serve::in_memory();
+    let mut part = transfer(0, 0);
+    part.more = true;
+    let part = frame(Performative::Transfer(part), &vec![0; MIB / 8]);
+    let parts = std::iter::repeat_n(part, 8 * 1024);
+    let said = converse(
+        opened(&serve),
+        [attach(0, to("q"))].into_iter().chain(parts),
+    );
+    assert!(
+        said.contains("larger than the limit of 256.0 MiB"),
+        "{said:?}"
+    );
+    assert!(serve.peak_memory_mib() < 300);
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_a_queue_and_a_bus_in_memory() {
+    let serve = Serve::in_memory();
+    let (client, message) = (connect(&serve.url), numbered(1, MIB));
+    let fill = |queue: &str| {
+        let producer = client.producer(queue, &options("when_full=fail")).unwrap();
+        let refusal = |count| Some((count, producer.send(&message).err()?));
+        let (count, error) = (0..2048).find_map(refusal).unwrap();
+        assert_eq!(error.kind(), ErrorKind::Full);
+        (count, error.message().to_owned())
+    };
+    for queue in ["a", "b", "c"] {
+        let (count, cause) = fill(queue);
+        assert!(
+            count == 1024 && cause.contains("1073741824 bytes"),
+            "{count} {cause}"
+        );
+    }
+    let (count, cause) = fill("d");
+    assert!(
+        count > 1015 && cause.contains("4294967296 bytes"),
+        "{count} {cause}"
+    );
+    assert!(serve.peak_memory_mib() < 4300);
+    assert_serving(&serve);
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_a_transaction() {
+    let serve = Serve::in_memory();
+    let (client, message) = (connect(&serve.url), numbered(1, MIB));
+    let producer = client.producer("q", &options("")).unwrap();
+    assert_limit([255, 1024], "max_transaction_bytes", |count| {
+        client.transaction(|it| (0..count).try_for_each(|_| it.send(&producer, &message).map(drop)))
+    });
+    assert_eq!(drain(&serve.url, "q").len(), 255);
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_a_configuration_file_and_a_password_hash() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let way = options(&format!("bus_config={}", file.path().display()));
+    assert_limit([16 * MIB, 256 * MIB], "16 MiB", |size| {
+        std::fs::write(&file, "#".repeat(size)).unwrap();
+        Client::connect(&format!("mem://{size}"), &way)
+    });
+    let hash = PasswordHash::new("", 4096).unwrap().to_string();
+    assert_limit([10_000_000, 1 << 31], "10000000", |rounds| {
+        (hash.replace("$4096:", &format!("${rounds}:"))).parse::<PasswordHash>()
+    });
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_a_line_for_the_command() {
+    let serve = Serve::in_memory();
+    let json = |size| format!("{{\"body\": \"x\"{}}}", " ".repeat(size - 13));
+    for (flags, line, words) in [
+        (&[][..], x(256 * MIB - ENVELOPE), "sent 1 message"),
+        (&[], x(400 * MIB), "256 MiB"),
+        (&["--json"], json(512 * MIB - 1), "sent 1 message"),
+        (&["--json"], json(1024 * MIB), "512 MiB"),
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, line).unwrap();
+        let output = Command::new(env!("CARGO_BIN_EXE_ferrymq"))
+            .args(["send", &serve.url, "q"])
+            .args(flags)
+            .stdin(Stdio::from(file.reopen().unwrap()))
+            .output()
+            .unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(said.contains(words), "{said}");
+    }
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_silence() {
+    let serve = Serve::in_memory();
+    let (began, socket) = (Instant::now(), opened(&serve));
+    let idle = connect(&serve.url);
+    (socket.set_read_timeout(Some(Duration::from_secs(120)))).unwrap();
+    let said = answer(socket);
+    assert!(
+        began.elapsed().as_secs() >= 60 && said.contains("60s"),
+        "{said:?}"
+    );
+    idle.producer("q", &options("")).unwrap();
+}
