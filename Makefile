@@ -5,8 +5,10 @@ PREFIX ?= /usr/local
 PROFILE ?= release
 
 BUILD := $(CURDIR)/build
+DIST := $(CURDIR)/dist
 TARGET := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+PLATFORM := $(shell uname -sm | tr 'A-Z ' 'a-z-')
 SONAME := libferrymq.so.0
 LIBRARY := $(BUILD)/lib/$(SONAME)
 PYTHON := $(BUILD)/venv/bin/python
@@ -58,7 +60,7 @@ install: core
 # Each defines LANGUAGE, test-LANGUAGE and lint-LANGUAGE, and adds itself to WRAPPERS.
 include $(wildcard bindings/*/build.mk)
 include packaging/build.mk tests/brokers.mk tests/limits.mk
--include examples/build.mk examples/flow/build.mk
+include examples/build.mk examples/flow/build.mk
 include tests/tracing/build.mk
 include fuzz/build.mk src/simulation/build.mk
 

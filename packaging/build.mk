@@ -1,7 +1,5 @@
 # The packages, and the checks of what they promise.
 
-DIST := $(CURDIR)/dist
-PLATFORM := $(shell uname -sm | tr 'A-Z ' 'a-z-')
 STAGE := $(BUILD)/stage
 C_PACKAGE := ferrymq-$(VERSION)-$(PLATFORM)
 GO_MODULE := ferrymq.invalid/ferrymq@v$(VERSION)

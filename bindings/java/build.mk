@@ -5,10 +5,9 @@ JAVA_CLASSPATH := $(BUILD)/java/ferrymq.jar
 
 MAVEN := mvn --batch-mode --quiet --file bindings/java/pom.xml
 JAVA_POM := bindings/java/pom.xml
-JAVA_PLATFORM := $(shell uname -sm | tr 'A-Z ' 'a-z-')
-JAVA_NATIVE := $(BUILD)/java-native/$(JAVA_PLATFORM)/libferrymq.so
+JAVA_NATIVE := $(BUILD)/java-native/$(PLATFORM)/libferrymq.so
 JAVA_CASES := bindings/java/src/test/java/ferrymq/jms/Cases.java
-JAVA_PACKAGE = $(or $(DIST),$(CURDIR)/dist)/ferrymq-$(VERSION)
+JAVA_PACKAGE := $(DIST)/ferrymq-$(VERSION)
 JAVA_FILES = $(shell git ls-files '*.java')
 # google-java-format and Error Prone are built on the compiler's internals.
 JAVAC_INTERNALS := $(foreach package,api code comp file main model parser processing tree util, \

@@ -4,9 +4,6 @@ TRACING := $(BUILD)/tracing
 TRACING_MAVEN := mvn --batch-mode --quiet --file tests/tracing/pom.xml
 TRACING_AGENT := io.opentelemetry.javaagent:opentelemetry-javaagent:2.34.0
 
-# As for the other Go programs.
-tracing test-tracing: export CGO_CPPFLAGS += -DFERRY_HEADER=$(firstword $(shell cksum include/ferrymq.h))
-
 .PHONY: tracing test-tracing test-tracing-others
 
 $(TRACING)/jars: tests/tracing/pom.xml
