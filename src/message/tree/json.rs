@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use json_event_parser::{JsonEvent, SliceJsonParser};
 
+use super::exact::beside_bound;
 use super::too_deep;
 use super::values::into_text;
 use crate::amqp::{MAX_DEPTH, Value};
@@ -118,7 +119,7 @@ fn put(value: &Value, out: &mut Vec<u8>) {
         Value::String(text) => serde_json::to_writer(out, text).expect(IN_MEMORY),
         _ => match value.as_digits() {
             Some(digits) => out.extend_from_slice(digits.as_bytes()),
-            None => serde_json::to_writer(out, &to_serde(value)).expect(IN_MEMORY),
+            None => serde_json::to_writer(out, &to_serde(value, &[])).expect(IN_MEMORY),
         },
     }
 }
@@ -134,9 +135,11 @@ fn put_all<T>(brackets: [u8; 2], items: &[T], out: &mut Vec<u8>, put: fn(&T, &mu
     out.push(brackets[1]);
 }
 
-/// A value that [`parse`] or [`adapt`] gave, as the schema library takes it.
-pub(super) fn to_serde(value: &Value) -> serde_json::Value {
+/// A value that [`parse`] or [`adapt`] gave, as the schema library takes it to compare with `bounds`.
+pub(super) fn to_serde(value: &Value, bounds: &[i128]) -> serde_json::Value {
+    let to_serde = |inner| to_serde(inner, bounds);
     match value {
+        _ if let Some(number) = beside_bound(value, bounds) => number,
         Value::Bool(flag) => (*flag).into(),
         Value::Int(number) => (*number).into(),
         Value::Long(number) => (*number).into(),

@@ -6,6 +6,7 @@ mod manual {}
 
 mod body;
 mod element;
+mod exact;
 mod format;
 mod json;
 mod number;

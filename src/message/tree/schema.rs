@@ -1,13 +1,15 @@
 //! The JSON Schemas that this process has registered.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader};
 use parking_lot::RwLock;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::json;
+use super::{exact, json};
 use crate::amqp::Value;
 use crate::error::{Result, error};
 use crate::message::dump::quoted;
@@ -25,10 +27,12 @@ pub(super) struct Schema {
     source: serde_json::Value,
     compiled: Schemas,
     root: SchemaIndex,
+    /// Those that doubles do not hold exactly, with those of each schema that it refers to.
+    bounds: Vec<i128>,
 }
 
-/// Takes the place of the library's own loader, which reads files.
-struct Registered(Registry);
+/// Takes the place of the library's own loader, which reads files. It notes the bounds of what it loads.
+struct Registered(Registry, Rc<RefCell<Vec<i128>>>);
 
 impl UrlLoader for Registered {
     fn load(&self, url: &str) -> Result<serde_json::Value, Box<dyn std::error::Error>> {
@@ -38,7 +42,9 @@ impl UrlLoader for Registered {
             (schema.source["$id"].as_str()).is_some_and(|id| id.trim_end_matches('#') == url)
         };
         let schema = by_name.or_else(|| self.0.values().find(has_id));
-        Ok(schema.ok_or("it is not registered")?.source.clone())
+        let schema = schema.ok_or("it is not registered")?;
+        self.1.borrow_mut().extend(&schema.bounds);
+        Ok(schema.source.clone())
     }
 }
 
@@ -57,10 +63,14 @@ pub fn register_schema(name: &str, schema: &[u8]) -> Result<()> {
 
 fn compile(name: &str, schema: &[u8]) -> Result<Schema> {
     let source = json::parse(schema).map_err(|cause| error!(InvalidArgument, "{cause}"))?;
-    let source = json::to_serde(&source);
+    let registry = REGISTRY.read().clone();
+    let mut bounds = Vec::new();
+    exact::collect_bounds(&source, &mut bounds);
+    let source = json::to_serde(&source, &[]);
     let url = format!("{BASE}{}", utf8_percent_encode(name, NON_ALPHANUMERIC));
     let (mut compiler, mut compiled) = (Compiler::new(), Schemas::new());
-    compiler.use_loader(Box::new(Registered(REGISTRY.read().clone())));
+    let bounds = Rc::new(RefCell::new(bounds));
+    compiler.use_loader(Box::new(Registered(registry, bounds.clone())));
     let root = match compiler.add_resource(&url, source.clone()) {
         Ok(()) => compiler.compile(&url, &mut compiled),
         Err(cause) => Err(cause),
@@ -70,6 +80,7 @@ fn compile(name: &str, schema: &[u8]) -> Result<Schema> {
             source,
             compiled,
             root,
+            bounds: bounds.take(),
         }),
         Err(CompileError::LoadUrlError { url, .. }) => Err(error!(
             SchemaNotFound,
@@ -89,14 +100,15 @@ pub(super) fn find(name: &str) -> Result<Arc<Schema>> {
 }
 
 pub(super) fn validate(name: &str, value: &Value) -> Result<()> {
-    let (schema, value) = (find(name)?, json::to_serde(value));
-    let outcome = schema.compiled.validate(&value, schema.root);
-    outcome.map_err(|cause| {
+    let schema = find(name)?;
+    let value = json::to_serde(value, &schema.bounds);
+    let mut cause = schema.compiled.validate(&value, schema.root).err();
+    cause.take_if(exact::stands).map_or(Ok(()), |cause| {
         let (name, cause) = (quoted(name), complaint(&cause));
-        error!(
+        Err(error!(
             FormatMismatch,
             "the body does not match the schema {name}: {cause}"
-        )
+        ))
     })
 }
 

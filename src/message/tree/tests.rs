@@ -198,6 +198,48 @@ fn schemas_are_checked_and_refer_to_each_other() {
 }
 
 #[test]
+fn a_schema_is_not_misled_by_rounding() {
+    register_schema("long", br#"{"maximum":9223372036854775807}"#).unwrap();
+    register_schema("price", br#"{"multipleOf":0.01,"minimum":0}"#).unwrap();
+    let cases: [(&str, &[&str], &[&str]); 6] = [
+        (
+            r#"{"$ref":"long"}"#,
+            &["9223372036854775807", "9223372036854775806"],
+            &["9223372036854775808"],
+        ),
+        (
+            r#"{"exclusiveMinimum":-9007199254740993}"#,
+            &["-9007199254740992"],
+            &["-9007199254740993", "-9007199254740994"],
+        ),
+        (
+            r#"{"items":{"$ref":"price"}}"#,
+            &["[19.99,0.07,1.10,0,3,1e30]"],
+            &["[19.99,19.991]", "[-19.99]", "[1e-300]"],
+        ),
+        (
+            r#"{"anyOf":[{"type":"null"},{"$ref":"price"}]}"#,
+            &["19.99", "null"],
+            &["0.001"],
+        ),
+        (
+            r#"{"oneOf":[{"multipleOf":0.01},{"multipleOf":0.1}]}"#,
+            &["19.99"],
+            &["0.001"],
+        ),
+        (r#"{"multipleOf":20.0}"#, &["40", "0"], &["30", "2.5"]),
+    ];
+    for (schema, valid, invalid) in cases {
+        register_schema("rounding", schema.as_bytes()).unwrap();
+        let read = |body: &str| Graph::parse("JSON:rounding", body.as_bytes());
+        valid.iter().for_each(|body| drop(read(body).expect(body)));
+        for body in invalid {
+            assert_fails(read(body), FormatMismatch, "does not match");
+        }
+    }
+}
+
+#[test]
 fn xml_is_changed_in_place() {
     let xml = "<?xml version='1.0'?>\n<!--c--><o id='7'>\n <i>a &amp; <![CDATA[<b>]]></i><n/><i u=\"kg\">2</i>\n</o>";
     let mut order = tree("XML:", xml);
