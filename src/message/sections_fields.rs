@@ -6,7 +6,6 @@ use super::table::Entries;
 use super::{DestinationKind, Field, Reliability, Sections, View};
 use crate::amqp::{Reader, Token};
 
-#[allow(dead_code, reason = "the bus does not route on every field")]
 impl<'a> Sections<'a> {
     /// Every field and property, for a selector or for what has no method here.
     #[inline(always)]
@@ -128,21 +127,6 @@ impl<'a> Sections<'a> {
         self.header.destination_kind
     }
 
-    /// Its `type`.
-    pub fn subject(&self) -> Option<&'a str> {
-        self.text(Slot::Subject)
-    }
-
-    /// Its id, in its wire type.
-    pub fn message_id(&self) -> Option<Token<'a>> {
-        self.index.token(self.list, Slot::MessageId)
-    }
-
-    /// Its correlation id, in its wire type.
-    pub fn correlation_id(&self) -> Option<Token<'a>> {
-        self.index.token(self.list, Slot::CorrelationId)
-    }
-
     /// The value of a field that travels as an annotation.
     #[inline]
     pub(super) fn annotated(&self, field: Field) -> Option<Token<'a>> {
@@ -161,12 +145,6 @@ impl<'a> Sections<'a> {
     #[inline]
     pub fn flag(&self, field: Field) -> bool {
         self.annotated(field) == Some(Token::Bool(true))
-    }
-
-    /// See the field of this name.
-    #[inline]
-    pub fn ack_immediately(&self) -> bool {
-        self.flag(Field::AckImmediately)
     }
 
     /// See the field of this name.
@@ -190,12 +168,6 @@ impl<'a> Sections<'a> {
     /// Whether it says that it has been dead-lettered.
     pub fn is_dead_letter(&self) -> bool {
         self.annotated(Field::DeadLetterCode).is_some()
-    }
-
-    /// An application property; for a nested one, the token that starts it.
-    #[inline]
-    pub fn property(&self, name: &str) -> Option<Token<'_>> {
-        self.view().property(name)
     }
 
     /// A message annotation; for a nested one, the token that starts it.

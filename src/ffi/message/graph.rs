@@ -6,13 +6,13 @@ use std::mem::MaybeUninit;
 use parking_lot::RwLock;
 
 use super::body::{ferry_buffer, new_buffer};
-use super::marshal::Marshal;
 use super::packed_in::{Packed, unknown};
-use super::packed_out::{Dialect, Flat, Output};
-use super::space::{check_fit, ferry_space, give, give_text};
+use super::packed_out::Dialect;
+use super::query::{Subject, ask_from_c, query};
+use super::space::{ferry_space, give, give_text};
 use super::value::{ferry_type, ferry_value, value_type};
 use super::{change, ferry_message};
-use crate::ffi::guard::{c_text, ferry_error, ferry_status, guard, required, room, slice};
+use crate::ffi::guard::{c_text, ferry_error, ferry_status, guard, required, slice};
 use crate::ffi::handles::ferry_handle;
 use crate::ffi::objects::{Close, Kind, Object, new_object, with_message, with_object};
 use crate::message::{Datum, Rules, ValueType};
@@ -290,44 +290,31 @@ pub unsafe extern "C" fn ferry_graph_query(
     size: Option<&mut MaybeUninit<usize>>,
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
-    guard(err, || {
-        // SAFETY: the header's rule for pointers.
-        let rest = unsafe { slice(request.cast(), len, "request") }?;
-        // SAFETY: the same.
-        let out = Output::new(unsafe { room(buf.cast(), cap, "buf") }?);
-        let mut request = Packed { rest, side: &[] };
-        let needed = reading(g, |graph| match request.byte()? {
-            b'p' => answer_all(graph, request, Flat(out)),
-            b'm' => answer_all(graph, request, Marshal::new(out)),
-            dialect => Err(unknown("dialect", dialect)),
-        })?;
-        if let Some(size) = size {
-            size.write(needed);
-        }
-        check_fit(needed, cap)
+    let ask = |request: &_, room: &mut _| reading(g, |graph| query(graph, request, room));
+    // SAFETY: the header's rule for pointers.
+    guard(err, || unsafe {
+        ask_from_c((request, len), (buf, cap), size, ask)
     })
 }
 
-fn answer_all(graph: &Graph, mut request: Packed<'_>, mut out: impl Dialect) -> Result<usize> {
-    let mut count = 0;
-    while let Some(question) = request.rest.split_off_first() {
-        let wanted = match *question {
+impl Subject for Graph {
+    fn answer(&self, question: u8, request: &mut Packed<'_>, out: &mut impl Dialect) -> Result<()> {
+        let wanted = match question {
             b'c' => value_type(request.byte()?.into())?,
             _ => ValueType::Any,
         };
-        let answer = match *question {
-            b'g' | b'c' => graph.get(request.name()?)?,
-            b'f' => Some(graph.format().into()),
-            b'y' => Some(graph.to_bytes()?.into()),
+        let answer = match question {
+            b'g' | b'c' => self.get(request.name()?)?,
+            b'f' => Some(self.format().into()),
+            b'y' => Some(self.to_bytes()?.into()),
             other => return Err(unknown("question", other)),
         };
         match answer {
             Some(value) => out.value(&value.convert(wanted, Rules::Lossless)?)?,
             None => out.absent(),
         }
-        count += 1;
+        Ok(())
     }
-    Ok(out.finish(count))
 }
 
 /// For wrappers: as `ferry_message_apply`, for a tree.

@@ -13,7 +13,7 @@ use crate::ffi::guard::{ferry_error, ferry_status, guard, slice};
 use crate::message::{BodyType, Datum, Destination, Field, Message, Plain, in_property};
 
 /// A position in packed bytes.
-pub(super) struct Packed<'a> {
+pub(crate) struct Packed<'a> {
     pub rest: &'a [u8],
     /// One run of bytes that the caller passed apart, so as not to copy it.
     pub side: &'a [u8],

@@ -58,7 +58,7 @@ impl<'a> Output<'a> {
 }
 
 /// A way to write values.
-pub(super) trait Dialect: Sized {
+pub(crate) trait Dialect: Sized {
     fn room_left(&self) -> usize;
     /// For a field that is not set.
     fn not_set(&mut self);

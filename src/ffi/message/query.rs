@@ -18,11 +18,22 @@ use crate::message::{Datum, Field, Message, Plain, Rules, is_plain_jms_id};
 /// More than the tags and lengths around a body, and the end of the answers, can take.
 const BODY_MARGIN: usize = 32;
 
+/// What packed questions can be asked of.
+pub(crate) trait Subject {
+    /// Writes the answer to one question, whose arguments are next in `request`.
+    fn answer<'a>(
+        &'a self,
+        question: u8,
+        request: &mut Packed<'a>,
+        out: &mut impl Dialect,
+    ) -> Result<()>;
+}
+
 /// Writes the answers to `request` into `room`, and gives their size. If that is more than the
 /// room's, what was written is of no use.
 #[inline]
 pub(crate) fn query(
-    message: &Message,
+    subject: &impl Subject,
     request: &[u8],
     room: &mut [MaybeUninit<u8>],
 ) -> Result<usize> {
@@ -31,44 +42,57 @@ pub(crate) fn query(
         side: &[],
     };
     match request.byte()? {
-        b'p' => answer_all(message, request, Flat(Output::new(room))),
-        b'm' => answer_all(message, request, Marshal::new(Output::new(room))),
+        b'p' => answer_all(subject, request, Flat(Output::new(room))),
+        b'm' => answer_all(subject, request, Marshal::new(Output::new(room))),
         dialect => Err(unknown("dialect", dialect)),
     }
 }
 
-fn answer_all<'a, D: Dialect>(
-    message: &'a Message,
+fn answer_all<'a>(
+    subject: &'a impl Subject,
     mut request: Packed<'a>,
-    mut out: D,
+    mut out: impl Dialect,
 ) -> Result<usize> {
     let mut count = 0;
     while let Some(question) = request.rest.split_off_first() {
-        match *question {
-            b'f' => field(message, request.field()?, &mut out)?,
-            b'P' | b'J' => properties(message, *question == b'J', &mut out)?,
-            b't' => out.token(Token::Int(message.checked_body_kind()? as i32))?,
+        subject.answer(*question, &mut request, &mut out)?;
+        count += 1;
+    }
+    Ok(out.finish(count))
+}
+
+impl Subject for Message {
+    #[inline(always)]
+    fn answer<'a>(
+        &'a self,
+        question: u8,
+        request: &mut Packed<'a>,
+        out: &mut impl Dialect,
+    ) -> Result<()> {
+        match question {
+            b'f' => field(self, request.field()?, out)?,
+            b'P' | b'J' => properties(self, question == b'J', out)?,
+            b't' => out.token(Token::Int(self.checked_body_kind()? as i32))?,
             b'l' => out.token(Token::Long(
-                message.content().map_or(-1, |bytes| bytes.len() as i64),
+                self.content().map_or(-1, |bytes| bytes.len() as i64),
             ))?,
-            b'z' => out.token(Token::Long(message.footprint() as i64))?,
-            b'B' => match (message.content(), message.plain_body()) {
+            b'z' => out.token(Token::Long(self.footprint() as i64))?,
+            b'B' => match (self.content(), self.plain_body()) {
                 (Ok(bytes), _) if bytes.len() + BODY_MARGIN > out.room_left() => out.absent(),
                 (Ok(_), Some(body)) => out.plain(body)?,
-                (Ok(_), None) => out.datum(&message.read_body_value()?)?,
+                (Ok(_), None) => out.datum(&self.read_body_value()?)?,
                 (Err(_), _) => {
-                    message.checked_body_kind()?;
+                    self.checked_body_kind()?;
                     out.absent();
                 }
             },
-            other => match answer_other(message, other, &mut request)? {
+            other => match answer_other(self, other, request)? {
                 Some(value) => out.datum(&value)?,
                 None => out.absent(),
             },
         }
-        count += 1;
+        Ok(())
     }
-    Ok(out.finish(count))
 }
 
 #[inline(always)]
@@ -180,21 +204,37 @@ pub unsafe extern "C" fn ferry_message_query(
     size: Option<&mut MaybeUninit<usize>>,
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
-    guard(err, || {
-        // SAFETY: the header's rule for pointers.
-        let (request, room) = unsafe {
-            (
-                slice(request.cast(), len, "request")?,
-                room(buf.cast(), cap, "buf")?,
-            )
-        };
-        let needed = match m {
-            0 => query(&Message::new(), request, room)?,
-            _ => with_message(m, |slot| query(&slot.message, request, room))?,
-        };
-        if let Some(size) = size {
-            size.write(needed);
-        }
-        check_fit(needed, cap)
+    let ask = |request: &_, room: &mut _| match m {
+        0 => query(&Message::new(), request, room),
+        _ => with_message(m, |slot| query(&slot.message, request, room)),
+    };
+    // SAFETY: the header's rule for pointers.
+    guard(err, || unsafe {
+        ask_from_c((request, len), (buf, cap), size, ask)
     })
+}
+
+/// Has `ask` answer a C caller's request in that caller's buffer.
+///
+/// # Safety
+/// Each pointer is valid for the length beside it.
+#[inline(always)]
+pub(super) unsafe fn ask_from_c(
+    (request, len): (*const c_void, usize),
+    (buf, cap): (*mut c_void, usize),
+    size: Option<&mut MaybeUninit<usize>>,
+    ask: impl FnOnce(&[u8], &mut [MaybeUninit<u8>]) -> Result<usize>,
+) -> Result<()> {
+    // SAFETY: the caller vouches for both.
+    let (request, room) = unsafe {
+        (
+            slice(request.cast(), len, "request")?,
+            room(buf.cast(), cap, "buf")?,
+        )
+    };
+    let needed = ask(request, room)?;
+    if let Some(size) = size {
+        size.write(needed);
+    }
+    check_fit(needed, cap)
 }

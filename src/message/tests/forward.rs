@@ -208,7 +208,7 @@ fn a_dead_letter_tells_its_fate_until_it_is_sent_again() {
     let sections = Sections::parse(stored.as_payload()).unwrap();
     assert_eq!((sections.expiry(NOW), sections.delivery_count()), (None, 0));
     assert_eq!(
-        sections.property("SI_ExceptionReason"),
+        sections.view().property("SI_ExceptionReason"),
         Some(Value::Int(3).token())
     );
     let dead = receive(&stored);

@@ -232,11 +232,6 @@ fn the_bus_reads_what_was_set() {
         (read.dead_letter_eligible(), read.flag(Field::DeliverToOne)),
         (Some(false), true)
     );
-    assert_eq!((read.subject(), read.ack_immediately()), (Some("t"), false));
-    assert_eq!(
-        [read.message_id(), read.correlation_id()],
-        [1, 2].map(|id| Some(crate::amqp::Token::ULong(id)))
-    );
     assert!(sent.head[read.body_start()..].starts_with(b"\x00\x53\x75"));
 }
 

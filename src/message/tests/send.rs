@@ -296,6 +296,7 @@ fn nested_properties_travel_outside_the_application_properties() {
         assert!(
             Sections::parse(sent.as_payload())
                 .unwrap()
+                .view()
                 .property("nested")
                 .is_some()
         );
