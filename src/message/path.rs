@@ -19,6 +19,12 @@ fn hop_count(token: Option<Token<'_>>) -> u32 {
     count.clamp(0, u32::MAX.into()) as u32
 }
 
+/// The fields that tell of a dead letter's fate, with their annotations.
+fn marks() -> impl Iterator<Item = (Field, &'static str)> {
+    let marks = Field::mirrored().filter(|(field, ..)| !field.info().writable);
+    marks.map(|(field, key, _)| (field, key))
+}
+
 impl Message {
     /// How often the bus or a mediation has moved it.
     pub(crate) fn hops(&self) -> u32 {
@@ -37,10 +43,29 @@ impl Message {
         self.annotations.set(code::SYMBOL8, HOPS.as_bytes(), &hops)
     }
 
+    /// Sets one of the `dead_letter_*` fields that are read-only, as an import must. Other fields
+    /// are left as they are.
+    pub fn restore_mark<'a>(&mut self, field: Field, value: impl Into<Datum<'a>>) -> Result<()> {
+        self.writable()?;
+        match marks().any(|(mark, _)| mark == field) {
+            true => self.store_checked(field, value.into()),
+            false => Ok(()),
+        }
+    }
+
+    /// For a dead letter that is put somewhere other than its origin: a copy whose sends keep the
+    /// `dead_letter_*` fields.
+    pub fn as_letter_for(&self, target: &Destination) -> Option<Self> {
+        let origin = self.dead_letter_origin().ok()??;
+        let mut letter = (origin != *target).then(|| self.clone())?;
+        letter.annotations.remove(HOPS.as_bytes()).ok()?;
+        letter.state.keeps_marks = true;
+        Some(letter)
+    }
+
     /// Drops what the bus or a mediation wrote on it.
     pub(super) fn drop_marks(&mut self) -> Result<()> {
-        let marks = Field::mirrored().filter(|(field, ..)| !field.info().writable);
-        for key in marks.map(|(_, key, _)| key).chain([HOPS]) {
+        for key in marks().map(|(_, key)| key).chain([HOPS]) {
             self.annotations.remove(key.as_bytes())?;
         }
         Ok(())

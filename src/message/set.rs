@@ -31,6 +31,11 @@ impl Message {
         if !info.writable {
             return Err(error!(ReadOnly, "{} is read-only", info.name));
         }
+        self.store_checked(field, value)
+    }
+
+    pub(super) fn store_checked(&mut self, field: Field, value: Datum<'_>) -> Result<()> {
+        let info = field.info();
         let store = || {
             if value.token() == Token::Null {
                 return self.store(field, None);

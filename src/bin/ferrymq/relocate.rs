@@ -1,5 +1,6 @@
 //! `ferrymq move`.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
 use std::path::PathBuf;
@@ -113,17 +114,25 @@ impl Mover<'_> {
         (batch.iter()).try_for_each(|(target, _)| self.open_producer(target))?;
         // Acknowledging comes last, so that a refused send costs no message a delivery.
         let flush = || (self.producers.values()).try_for_each(|producer| producer.flush(None));
+        let outgoing = batch.iter().map(|(target, message)| {
+            let letter = message.as_letter_for(target);
+            (
+                &self.producers[target],
+                letter.map_or(Cow::Borrowed(message), Cow::Owned),
+            )
+        });
+        let outgoing = Vec::from_iter(outgoing);
         if self.is_transacted {
             self.target_client.transaction(|transaction| {
-                for (target, message) in batch {
-                    transaction.send(&self.producers[target], message)?;
+                for (producer, message) in &outgoing {
+                    transaction.send(producer, message)?;
                 }
                 flush()?;
                 (batch.iter()).try_for_each(|(_, message)| transaction.ack(&self.consumer, message))
             })?;
         } else {
-            for (target, message) in batch {
-                self.producers[target].send_nowait(message)?;
+            for (producer, message) in &outgoing {
+                producer.send_nowait(message)?;
             }
             flush()?;
             (batch.iter()).try_for_each(|(_, message)| self.consumer.ack(message))?;

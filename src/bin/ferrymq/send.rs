@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io::{IsTerminal, stderr};
 use std::time::Duration;
 
-use ferrymq::Producer;
 use ferrymq::config::Scope;
+use ferrymq::{Destination, Producer};
 
 use crate::compose::{Compose, Input, at_line};
 use crate::connect::{Connect, URL_HELP, operands, required};
@@ -14,6 +14,7 @@ use crate::exit::{Failure, Outcome};
 use crate::lines::Next;
 use crate::progress::Progress;
 use crate::signals::{GLANCE, Stop};
+use crate::source::resolve;
 
 /// The library's own window. Waiting here, and not in the send, notices the first failure.
 const WINDOW: usize = 1000;
@@ -48,6 +49,8 @@ pub struct Arguments {
 /// Pipelined sends, and what has come of them.
 struct Window {
     producer: Producer,
+    /// Where the messages go, if they may be dead letters.
+    import_to: Option<Destination>,
     /// The line and size of each send that has no outcome, by its sequence.
     unconfirmed: HashMap<u64, (Option<u64>, usize)>,
     bytes: usize,
@@ -88,10 +91,16 @@ impl Window {
                 continue;
             }
             let posted = match input.next() {
-                Ok(Next::Item(message)) => match self.producer.send_nowait(message) {
-                    Ok(receipt) => Ok((receipt.sequence, message.footprint())),
-                    Err(cause) => Err(cause.into()),
-                },
+                Ok(Next::Item(message)) => {
+                    let letter = (self.import_to.as_ref()).and_then(|to| message.as_letter_for(to));
+                    match self
+                        .producer
+                        .send_nowait(letter.as_ref().unwrap_or(message))
+                    {
+                        Ok(receipt) => Ok((receipt.sequence, message.footprint())),
+                        Err(cause) => Err(cause.into()),
+                    }
+                }
                 Ok(Next::Pause) => {
                     while self.collect(Duration::ZERO)? {}
                     continue;
@@ -124,6 +133,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let client = arguments.connect.client(&url)?;
     let mut window = Window {
         producer: client.producer(&destination, &options.with("report_outcomes", true)?)?,
+        import_to: (arguments.json.then(|| resolve(&client, &destination))).transpose()?,
         unconfirmed: HashMap::new(),
         bytes: 0,
         confirmed: 0,

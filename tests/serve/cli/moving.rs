@@ -144,6 +144,24 @@ fn letters_from_a_topic_or_from_nowhere_stay_as_they_are() {
 }
 
 #[test]
+fn a_letter_keeps_its_origin_until_it_is_back_there() {
+    let site = Site::bus();
+    site.fill("q", 0..2);
+    site.reject("q", 2, "no such customer");
+    site.run("ferrymq move DLQ parked").ok();
+    let exported = site.run("ferrymq receive parked --json -n 2").ok();
+    let (first, second) = exported.split_once('\n').unwrap();
+    site.feed("ferrymq send restored --json", first).ok();
+    let restored = site.run("ferrymq browse restored --json").objects();
+    assert_eq!(restored[0]["dead_letter_reason"], "no such customer");
+    site.run("ferrymq move restored --to-origin").ok();
+    site.feed("ferrymq send q --json", second).ok();
+    let back = site.run("ferrymq browse q --json").ok();
+    assert!(!back.contains("dead_letter"), "{back}");
+    site.assert_holds("q", 0..2);
+}
+
+#[test]
 fn letters_that_fail_again_at_once_are_moved_once() {
     let site = Site::bus();
     site.fill("q", 0..2500);

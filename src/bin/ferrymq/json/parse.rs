@@ -127,7 +127,7 @@ pub fn read_value(text: &str) -> Option<Value> {
     serde_json::from_str(text).ok().map(|Read(value)| value)
 }
 
-/// Read-only fields are passed over, since a send would not carry them.
+/// Read-only fields are passed over, but for a dead letter's.
 pub fn read(line: &[u8]) -> Result<Message, String> {
     let line = serde_json::from_slice(line).map_err(|cause| describe(cause, line))?;
     assemble(line).map_err(|cause| cause.to_string())
@@ -187,6 +187,18 @@ fn set_body(message: &mut Message, kind: Option<Value>, body: Option<Value>) -> 
     }
 }
 
+/// Spreadsheets and data frames write whole numbers with a fraction.
+fn whole(field: Field, value: Value) -> Value {
+    match (field.info().kind, value) {
+        (Kind::Int | Kind::Time | Kind::Duration, Value::Double(number))
+            if number as i64 as f64 == number =>
+        {
+            Value::Long(number as i64)
+        }
+        (_, value) => value,
+    }
+}
+
 fn set_fields(message: &mut Message, entries: Entries) -> Result<(), Fault> {
     let advice = "application data goes in \"body\" or \"properties\"";
     let mut fields = Vec::with_capacity(entries.0.len());
@@ -201,17 +213,16 @@ fn set_fields(message: &mut Message, entries: Entries) -> Result<(), Fault> {
     fields.sort_by_key(|(field, _)| field.number());
     let has = |wanted| (fields.iter()).any(|(it, value)| *it == wanted && *value != Value::Null);
     let (expires, has_reply_to) = (has(Field::Expiration), has(Field::ReplyTo));
-    for (field, value) in fields.into_iter().filter(|(it, _)| it.info().writable) {
-        match (field.info().kind, field.info().place.key(), value) {
+    for (field, value) in fields {
+        match (
+            field.info().kind,
+            field.info().place.key(),
+            whole(field, value),
+        ) {
+            (.., value) if !field.info().writable => message.restore_mark(field, value)?,
             (_, _, Value::Null) if !message.has(field)? => {}
             (Kind::Bytes, _, text @ Value::String(_)) => {
                 message.set(field, bytes(field.name(), text)?)?;
-            }
-            // Spreadsheets and data frames write whole numbers so.
-            (Kind::Int | Kind::Time | Kind::Duration, _, Value::Double(number))
-                if number as i64 as f64 == number =>
-            {
-                message.set(field, number as i64)?;
             }
             // Its first send has resolved it, and its setter would undo that.
             (_, Some(key), suffix @ Value::String(_))
