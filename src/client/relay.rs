@@ -66,6 +66,14 @@ impl Consumer {
         let holds = |state: &State| Ok(state.holds(self.index, message));
         self.owner.driver.inspect(holds).unwrap_or(false)
     }
+
+    /// Changes the option `prefetch`, for what it fetches from now on.
+    pub(crate) fn set_prefetch(&self, count: u32) -> Result<()> {
+        self.owner.driver.change(|state| {
+            state.set_prefetch(self.index, count);
+            Ok(())
+        })
+    }
 }
 
 impl Session {

@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 use super::engine::Totals;
 use super::letters::{is_passing, letter};
 use super::outlets::{Outlets, comes};
+use super::pauses::Pauses;
 use crate::client::{Owner, Verdict};
 use crate::config::Options;
 use crate::error::{Error, ErrorKind, Result};
-use crate::message::{DeadLetterCause, Destination, Message};
+use crate::message::{DeadLetterCause, Destination, Field, Message};
 use crate::{Consumer, Session};
 
 const MAX_BYTES: usize = 8 << 20;
@@ -24,55 +25,6 @@ const MAX_AGE: Duration = Duration::from_millis(100);
 const MAX_REFUSALS: u32 = 10;
 /// How long to wait for a rollback, which goes on by itself afterwards.
 const ROLLBACK_LIMIT: Duration = Duration::from_secs(1);
-/// An outage costs no deliveries, so there is no reason to be slow to notice its end.
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-
-/// The waits between the tries of something that keeps failing.
-#[derive(Clone)]
-pub(super) struct Pauses {
-    first: Duration,
-    longest: Duration,
-    failures: u32,
-    until: Option<Instant>,
-}
-
-impl Pauses {
-    pub fn new(options: &Options) -> Self {
-        Self {
-            first: options.retry_delay(),
-            longest: options.max_retry_delay().min(LONGEST_PAUSE),
-            failures: 0,
-            until: None,
-        }
-    }
-
-    /// Starts the next pause. The first of a series is logged.
-    pub fn begin(&mut self, cause: &str) {
-        if self.failures == 0 {
-            tracing::warn!("a mediation waits, and will try again: {cause}");
-        }
-        let pause = (self.first).saturating_mul(3_u32.saturating_pow(self.failures));
-        self.until = Some(Instant::now() + pause.min(self.longest));
-        self.failures = self.failures.saturating_add(1);
-    }
-
-    pub fn is_pausing(&self) -> bool {
-        self.until.is_some()
-    }
-
-    /// Waits for up to `limit` of the pause.
-    pub fn sit_out(&mut self, limit: Duration) {
-        let left = (self.until).map(|until| until.saturating_duration_since(Instant::now()));
-        std::thread::sleep(left.unwrap_or_default().min(limit));
-        self.until.take_if(|until| *until <= Instant::now());
-    }
-
-    pub fn reset(&mut self) {
-        if std::mem::take(&mut self.failures) > 0 {
-            tracing::info!("a mediation that was waiting goes on");
-        }
-    }
-}
 
 /// A message as it was received.
 pub(super) struct Delivery {
@@ -127,6 +79,25 @@ impl Parcel {
         self.send = queue.cloned().zip(queue.and_then(copy));
         tracing::warn!("a mediation dead-letters a message: {reason}");
         (self.fault, self.refusals) = (Some((cause, reason)), 0);
+    }
+
+    /// Whether the mediation's own destination has gone or is barred, as any message would find.
+    fn is_blameless(&self, ends: &Ends, cause: &Error) -> bool {
+        let other_places: &[Field] = match cause.kind() {
+            ErrorKind::NotFound => &[Field::ForwardPath],
+            ErrorKind::Unauthorized => &[Field::ForwardPath, Field::ReplyTo, Field::Discriminator],
+            _ => return false,
+        };
+        self.is_bound_for(ends.to.as_ref())
+            && (self
+                .send
+                .iter()
+                .flat_map(|(_, sent)| other_places.iter().map(|it| sent.has(*it))))
+            .all(|has| has == Ok(false))
+    }
+
+    fn is_bound_for(&self, own: Option<&Destination>) -> bool {
+        self.fault.is_none() && self.send.as_ref().is_some_and(|(to, _)| Some(to) == own)
     }
 
     fn is_rejected(&self) -> bool {
@@ -289,7 +260,7 @@ impl Batch {
                 None => &mut ends.forward,
                 Some(_) => &mut ends.letters,
             };
-            let is_own = parcel.fault.is_none() && ends.to.as_ref() == Some(&send.0);
+            let is_own = parcel.is_bound_for(ends.to.as_ref());
             let prepared = outlets.prepare(&send.0, limit);
             let mut post = || {
                 if let (None, Some((client, options))) = (&self.transaction, &ends.transacted) {
@@ -382,7 +353,10 @@ impl Batch {
             };
             let is_unexplained = cause.kind() == ErrorKind::Rejected;
             parcel.refusals += u32::from(is_unexplained);
-            if is_passing(cause) || is_unexplained && parcel.refusals < MAX_REFUSALS {
+            if is_passing(cause)
+                || parcel.is_blameless(&self.ends, cause)
+                || is_unexplained && parcel.refusals < MAX_REFUSALS
+            {
                 obstacle.get_or_insert(cause.clone());
                 continue;
             }

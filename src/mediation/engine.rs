@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::allowed::Allowed;
-use super::batch::{Batch, Delivery, Ends, Pauses};
+use super::batch::{Batch, Delivery, Ends};
 use super::handler::{Failure, Fate, Steps};
 use super::letters::letter_box;
 use super::outlets::Outlets;
+use super::pauses::Pauses;
 use super::router::Router;
 use crate::client::{ReceiveOptions, Verdict};
 use crate::config::Options;
@@ -24,6 +25,8 @@ use crate::{Client, Consumer};
 
 /// How soon a mediation that is waiting notices that it should stop.
 const SLICE: Duration = Duration::from_millis(50);
+/// A message with this many failed deliveries may be what crashes the process.
+const SUSPECT_FAILURES: u32 = 2;
 
 /// How many messages a mediation has settled, in each way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,6 +75,11 @@ struct Work {
     batch: Batch,
     /// The message that the handlers have, or are to have again.
     in_hand: Option<Delivery>,
+    /// A crash costs each message that has been fetched a delivery. So they are taken one at a time
+    /// at first, and while they are suspect, and only the one that is to blame uses its deliveries up.
+    is_wary: bool,
+    /// How many are fetched ahead otherwise.
+    prefetch: u32,
     pauses: Pauses,
     close_timeout: Duration,
 }
@@ -112,7 +120,14 @@ impl Mediation {
             true => transacted_options(source)?.map(|options| (source.owner.clone(), options)),
             false => None,
         };
-        let consumer = open_consumer(source, from, options, &settings)?;
+        let prefetch = match settings.has("prefetch") {
+            true => settings.prefetch(),
+            false => settings.batch().saturating_mul(2),
+        };
+        // What a topic has for a subscriber with no name does not come again after a crash.
+        let is_wary =
+            settings.has("subscription") || !source.session.destination(from)?.kind().is_topic();
+        let consumer = open_consumer(source, from, options, if is_wary { 0 } else { prefetch })?;
         let ends = Ends {
             to: router.to.clone(),
             forward,
@@ -127,6 +142,8 @@ impl Mediation {
                 router,
                 batch: Batch::new(ends, &settings),
                 in_hand: None,
+                is_wary,
+                prefetch,
                 pauses: Pauses::new(&settings),
                 close_timeout: settings.close_timeout(),
             }),
@@ -240,13 +257,10 @@ fn open_consumer(
     source: &Client,
     from: &str,
     options: &Options,
-    settings: &Options,
+    prefetch: u32,
 ) -> Result<Consumer> {
-    let mut options = options.clone().with("acknowledge", "explicit")?;
-    // A crash costs each prefetched message a delivery, so there are no more than serve a purpose.
-    if !settings.has("prefetch") {
-        options = options.with("prefetch", settings.batch().saturating_mul(2))?;
-    }
+    let mut options =
+        (options.clone().with("acknowledge", "explicit")?).with("prefetch", prefetch)?;
     if source.session.broker_traits()?.is_bus {
         options.set("native.ferrymq:mediation", "true")?;
     }
@@ -274,6 +288,10 @@ impl Work {
             let mut message = Message::new();
             match consumer.load(ReceiveOptions::default(), Some(patience), &mut message)? {
                 Some(awaits_verdict) => {
+                    let is_suspect = message.failed_deliveries() >= SUSPECT_FAILURES;
+                    if std::mem::replace(&mut self.is_wary, is_suspect) != is_suspect {
+                        consumer.set_prefetch(if is_suspect { 0 } else { self.prefetch })?;
+                    }
                     self.in_hand = Some(Delivery {
                         message,
                         awaits_verdict,
@@ -310,6 +328,9 @@ impl Work {
         };
         self.pauses.reset();
         self.batch.add(delivery, plan);
+        if self.is_wary {
+            self.batch.seal();
+        }
     }
 
     fn close(&mut self, limit: Option<Duration>) -> Result<()> {

@@ -16,6 +16,7 @@ mod handler;
 mod letters;
 mod operations;
 mod outlets;
+mod pauses;
 mod router;
 pub mod steps;
 

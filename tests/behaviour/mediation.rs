@@ -19,7 +19,9 @@ behaviours! {
     bus_only: the_bus_follows_a_path_by_itself, a_path_that_cannot_end_is_dead_lettered,
         a_path_waits_for_a_mediation_that_is_away, a_path_is_followed_only_on_commit,
         a_full_destination_uses_up_no_deliveries, a_batch_shrinks_to_fit_a_transaction,
-        a_destination_that_is_missing_fails_only_its_message, a_broken_body_is_not_sent;
+        a_destination_that_is_missing_fails_only_its_message, a_broken_body_is_not_sent,
+        the_loss_of_its_own_destination_fails_no_message,
+        messages_that_keep_failing_are_fetched_one_at_a_time;
 }
 
 /// Classic is set up here with a dead-letter queue that is not its usual one.
@@ -480,6 +482,47 @@ fn a_destination_that_is_missing_fails_only_its_message(place: &Place) {
         assert_eq!(letter.forward_path(), Ok(Some(path(&["typo"]))));
     });
     assert_empty(&client, "to");
+}
+
+fn the_loss_of_its_own_destination_fails_no_message(place: &Place) {
+    let (client, from) = place.filled(3);
+    let owner = place.client();
+    let temporary = owner.temporary_queue().unwrap();
+    let to = temporary.destination().unwrap().to_string();
+    let mediation = open(place, &client, &from, Some(&to), "");
+    temporary.close(PATIENCE).unwrap();
+    let ended = mediation.run(&mut Steps::new());
+    assert_eq!(mediation.totals(), totals(0, 0, 0));
+    assert_fails(ended, ErrorKind::NotFound, "");
+    assert_eq!(take(&consumer(&client, &from, ""), 3), run(0..3, 0));
+}
+
+fn messages_that_keep_failing_are_fetched_one_at_a_time(place: &Place) {
+    let (client, from) = place.filled(3);
+    for _ in 0..2 {
+        let crashing = consumer(&client, &from, "");
+        (0..3).for_each(|_| drop(next(&crashing)));
+        crashing.close(PATIENCE).unwrap();
+    }
+    let to = place.queue("to");
+    let mediation = open(place, &client, &from, Some(&to), "");
+    let ((enter, entered), (leave, left)) = (mpsc::channel(), mpsc::channel::<()>());
+    let steps = Steps::new().then(move |message: &mut Message| {
+        enter.send(number(message)).unwrap();
+        let _ = left.recv();
+        Ok(Outcome::Continue)
+    });
+    beside([(&mediation, steps)], || {
+        let (leave, first) = (leave, entered.recv().unwrap());
+        leave.send(()).unwrap();
+        let second = entered.recv().unwrap();
+        // A crash now would cost neither the first nor the third a delivery.
+        assert_eq!(number(&next(&consumer(&client, &to, ""))), first);
+        let other = consumer(&client, &from, "");
+        let third = next(&other);
+        assert_eq!(first + second + number(&third), 3);
+        other.ack(&third).unwrap();
+    });
 }
 
 fn a_broken_body_is_not_sent(place: &Place) {

@@ -3,6 +3,7 @@
 use wildmatch::WildMatch;
 
 use super::State;
+use super::attachment::Key;
 use super::profile::{Feature, Profile};
 use crate::config::Options;
 use crate::error::{Result, error};
@@ -49,6 +50,11 @@ impl State {
     /// The defaults of a session's producers and consumers.
     pub fn session_options(&self, session: usize) -> &Options {
         &self.sessions[session].options
+    }
+
+    pub fn set_prefetch(&mut self, index: usize, count: u32) {
+        self.consumers[index].settings.prefetch = count;
+        self.touch(Key::Consumer(index));
     }
 
     /// Whether a delivery of this consumer is still the application's to settle.

@@ -146,11 +146,11 @@ impl Postgres {
         let typed = |((_, cell), kind): ((Value, Value), &Type)| {
             let digits = cell.as_str().and_then(|text| text.strip_prefix("\\x"));
             let bytes = digits.filter(|_| *kind == Type::BYTEA).map(hex::decode);
+            let is_real = [Type::FLOAT4, Type::FLOAT8].contains(kind);
             match (bytes, cell) {
                 (Some(Ok(bytes)), _) => bytes.into(),
-                (_, Value::Int(whole)) if [Type::FLOAT4, Type::FLOAT8].contains(kind) => {
-                    f64::from(whole).into()
-                }
+                (_, Value::Int(whole)) if is_real => f64::from(whole).into(),
+                (_, Value::Long(whole)) if is_real => (whole as f64).into(),
                 (_, cell) => cell,
             }
         };

@@ -22,6 +22,8 @@ impl Filter {
 
 impl Handler for Filter {
     fn handle(&mut self, message: &mut Message) -> Result<Outcome, Failure> {
+        // Nothing can be read of a malformed message, so it would take the route for all the rest.
+        message.checked_body_kind()?;
         let route = self.0.iter().find(|(when, _)| when.matches(message));
         Ok(route.map_or(Outcome::Continue, |(_, then)| then.clone()))
     }

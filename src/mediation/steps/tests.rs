@@ -169,3 +169,13 @@ fn a_path_into_json_that_declares_no_format_is_never_passed_over() {
         );
     }
 }
+
+#[test]
+fn a_malformed_message_fails_a_filter_and_is_not_dropped() {
+    let mut filter = Filter::new().route(crate::Selector::compile("").unwrap(), Outcome::Drop);
+    let mut malformed = Message::decode_or_keep(b"not AMQP").unwrap();
+    assert!(matches!(
+        filter.handle(&mut malformed),
+        Err(Failure::Invalid(_))
+    ));
+}
