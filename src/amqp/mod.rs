@@ -29,6 +29,7 @@ pub use ledger::Ledger;
 pub use outbox::{ByteQueue, FrameBatch, Outbox};
 pub use outcome::{Control, DeliveryState, Outcome};
 pub use payload::{OwnedPayload, Payload};
+pub(crate) use pool::Loan;
 pub use pool::Pool;
 pub use reader::{MAX_DEPTH, Reader, Token, utf8};
 pub use sasl::{

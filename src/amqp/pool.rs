@@ -1,7 +1,7 @@
-//! Memory for large incoming messages, used again while they keep coming.
+//! Memory for large messages, used again while they keep coming.
 //!
 //! An allocator gives such memory back to the system, and faulting it in anew costs more than
-//! receiving the message.
+//! sending or receiving the message.
 
 use std::sync::{Arc, Weak};
 
@@ -11,10 +11,22 @@ use parking_lot::Mutex;
 /// The most that is kept: a default prefetch, and a message of that size.
 const MAX_BYTES: usize = 36 << 20;
 
+/// Where a message that is being built gets its memory: the pool of the last client to send a large
+/// one. Nobody waits for this lock, or a pool's from here: in a forked child it may be held for good.
+static LENDER: Mutex<Weak<Mutex<Spare>>> = Mutex::new(Weak::new());
+
 #[derive(Debug, Default)]
 struct Spare {
     buffers: Vec<Vec<u8>>,
     bytes: usize,
+}
+
+impl Spare {
+    fn pop(&mut self) -> Option<Vec<u8>> {
+        let buffer = self.buffers.pop()?;
+        self.bytes -= buffer.capacity();
+        Some(buffer)
+    }
 }
 
 /// Buffers that messages have finished with. By default it keeps none.
@@ -25,9 +37,24 @@ pub struct Pool {
     was_used: bool,
 }
 
-struct Loan {
-    buffer: Vec<u8>,
+/// A buffer that goes back to its pool, if that is still there.
+pub(crate) struct Loan {
+    pub buffer: Vec<u8>,
     home: Weak<Mutex<Spare>>,
+}
+
+impl Loan {
+    /// An empty one with room for `size` bytes, for a message that has no client yet.
+    pub fn new(size: usize) -> Self {
+        let lender = LENDER.try_lock().map(|home| home.clone());
+        Self::from(lender.unwrap_or_default(), size)
+    }
+
+    fn from(home: Weak<Mutex<Spare>>, size: usize) -> Self {
+        let used = home.upgrade().and_then(|spare| spare.try_lock()?.pop());
+        let buffer = fitting(used, size);
+        Self { buffer, home }
+    }
 }
 
 impl AsRef<[u8]> for Loan {
@@ -55,6 +82,11 @@ fn fits(size: usize, buffer: &Vec<u8>) -> bool {
     (size..=size + size / 8).contains(&buffer.capacity())
 }
 
+fn fitting(used: Option<Vec<u8>>, size: usize) -> Vec<u8> {
+    used.filter(|it| size == 0 || fits(size, it))
+        .unwrap_or_else(|| Vec::with_capacity(size + size / 32))
+}
+
 impl Pool {
     /// One that keeps buffers. While it [is active](Self::is_active), call [`Pool::age`] at times.
     pub fn keeping() -> Self {
@@ -66,15 +98,10 @@ impl Pool {
 
     /// An empty buffer with room for `size` bytes. With 0, for a size not yet known, any will do.
     pub fn take(&mut self, size: usize) -> Vec<u8> {
-        let used = self.spare.as_ref().and_then(|spare| {
-            let mut spare = spare.lock();
-            let buffer = spare.buffers.pop()?;
-            spare.bytes -= buffer.capacity();
-            Some(buffer)
-        });
-        let fresh = || Vec::with_capacity(size + size / 32);
-        used.filter(|it| size == 0 || fits(size, it))
-            .unwrap_or_else(fresh)
+        fitting(
+            self.spare.as_ref().and_then(|spare| spare.lock().pop()),
+            size,
+        )
     }
 
     /// Shares a buffer's bytes. It comes back here when they are dropped.
@@ -85,6 +112,14 @@ impl Pool {
         self.was_used = true;
         let home = Arc::downgrade(self.spare.get_or_insert_default());
         Bytes::from_owner(Loan { buffer, home })
+    }
+
+    /// Has the large messages that this process builds take their memory from here.
+    pub fn serve_new_messages(&mut self) {
+        self.was_used = true;
+        if let Some(mut lender) = LENDER.try_lock() {
+            *lender = Arc::downgrade(self.spare.get_or_insert_default());
+        }
     }
 
     /// Shares a copy of some bytes.
@@ -131,6 +166,18 @@ mod tests {
         assert!(kept(pool) >= 10_000);
         let third = filled(pool, 10_002);
         assert!(third.as_ptr() == place && third == [18; 10_002][..] && kept(pool) == 0);
+    }
+
+    #[test]
+    fn a_message_that_is_being_built_borrows_from_a_pool_and_may_outlive_it() {
+        let mut pool = Pool::keeping();
+        let place = filled(&mut pool, 10_000).as_ptr();
+        let home = Arc::downgrade(pool.spare.as_ref().unwrap());
+        assert_eq!(Loan::from(home.clone(), 10_000).buffer.as_ptr(), place);
+        let loan = Loan::from(home.clone(), 10_000);
+        assert!(loan.buffer.as_ptr() == place && loan.buffer.is_empty() && kept(&pool) == 0);
+        drop((pool, loan));
+        assert!(Loan::from(home, 10_000).buffer.capacity() >= 10_000);
     }
 
     #[test]

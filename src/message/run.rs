@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::quick::append;
-use crate::amqp::Payload;
+use crate::amqp::{Loan, Payload};
 
 #[derive(Clone, Default)]
 pub(super) struct Run {
@@ -18,15 +18,15 @@ pub(super) struct Run {
 #[derive(Clone)]
 enum Large {
     /// Can grow in place while nothing else holds it.
-    Own(Arc<Vec<u8>>),
+    Own(Arc<Loan>),
     Slice(Bytes),
 }
 
-struct Owner(Arc<Vec<u8>>);
+struct Owner(Arc<Loan>);
 
 impl AsRef<[u8]> for Owner {
     fn as_ref(&self) -> &[u8] {
-        &self.0
+        &self.0.buffer
     }
 }
 
@@ -53,9 +53,12 @@ impl Run {
         if let Some(Large::Own(own)) = &mut self.large
             && let Some(own) = Arc::get_mut(own)
         {
-            return own.extend_from_slice(bytes);
+            return own.buffer.extend_from_slice(bytes);
         }
-        self.large = Some(Large::Own(Arc::new([self, bytes].concat())));
+        let mut own = Loan::new(self.len() + bytes.len());
+        own.buffer.extend_from_slice(self);
+        own.buffer.extend_from_slice(bytes);
+        self.large = Some(Large::Own(Arc::new(own)));
         self.small.clear();
     }
 
@@ -117,7 +120,7 @@ impl Deref for Run {
     fn deref(&self) -> &[u8] {
         match &self.large {
             None => &self.small,
-            Some(Large::Own(own)) => own,
+            Some(Large::Own(own)) => &own.buffer,
             Some(Large::Slice(slice)) => slice,
         }
     }

@@ -16,8 +16,9 @@ use folder::{Folder, RESERVE_BYTES};
 const PIECES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("pieces");
 /// Removing pieces takes free pages. These are held for that, in case the file cannot grow, as the
 /// folder's reserve is held in case the disk cannot back the pages that the file has.
-const SPARE_PAGES: TableDefinition<u8, &[u8]> = TableDefinition::new("spare");
-const SPARE_PAGE_COUNT: u8 = 4;
+/// It has the pieces' types, since each pair of types compiles redb's tree once more.
+const SPARE_PAGES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("spare");
+const SPARE_PAGE_COUNT: u64 = 4;
 const SPARE_PAGE_BYTES: usize = 60 << 10;
 /// redb rounds each value up to a power of two, so a piece, with its key, just fits one.
 const PIECE_BYTES: usize = (16 << 10) - 64;
@@ -101,7 +102,7 @@ impl Store {
         if holds_spare_pages {
             let mut spare = transaction.open_table(SPARE_PAGES)?;
             for page in 0..SPARE_PAGE_COUNT {
-                spare.insert(page, &[0; SPARE_PAGE_BYTES][..])?;
+                spare.insert((0, page), &[0; SPARE_PAGE_BYTES][..])?;
             }
         }
         let mut table = transaction.open_table(PIECES)?;

@@ -4,15 +4,14 @@ use std::time::{Duration, Instant};
 
 use mio::Interest;
 
+use super::pace::TICK;
 use super::{Driver, Inner, Reader};
-use crate::client::state::{Attempt, State};
+use crate::client::state::{Attempt, State, Want};
 use crate::client::transport::{Transport, dial};
 use crate::error::Result;
 use crate::net::{Task, system_error};
 
-/// Pipelined frames wait for company for one or two of these.
-const TICK: Duration = Duration::from_millis(1);
-/// Or until there are this many bytes of them.
+/// Pipelined frames wait for company until a tick, or until there are this many bytes of them.
 const BATCH_BYTES: usize = 64 * 1024;
 /// While ticking, time limits are checked no more often than this.
 const PATROL_SPACING: Duration = Duration::from_millis(10);
@@ -88,6 +87,7 @@ impl Driver {
             return;
         }
         inner.has_written = true;
+        inner.pace.note_write();
         let written = inner.transport.write(&mut inner.state);
         let was_clogged =
             std::mem::replace(&mut inner.is_clogged, inner.state.connection.unsent() > 0);
@@ -102,6 +102,20 @@ impl Driver {
         }
     }
 
+    /// Writes before a wait, and says whether it did.
+    pub(super) fn write_before(&self, inner: &mut Inner, want: Want) -> bool {
+        let holds = matches!(want, Want::Message(..))
+            && matches!(inner.transport, Transport::Socket { .. })
+            && !inner.state.is_urgent
+            && !inner.state.connection.has_frames()
+            && inner.state.connection.unsent() > 0
+            && inner.pace.holds_acknowledgements();
+        if !holds {
+            self.write(inner);
+        }
+        !holds
+    }
+
     /// Reads once and writes the answers, and says whether there was input.
     pub(super) fn read(&self, inner: &mut Inner) -> bool {
         inner.has_read = true;
@@ -109,6 +123,9 @@ impl Driver {
         let unsent = inner.state.connection.unsent();
         let read = inner.transport.read(&mut inner.state);
         let had_input = read == Ok(true);
+        if had_input {
+            inner.pace.note_input();
+        }
         self.check_io(inner, read.map(drop));
         if was_connecting || inner.state.connection.unsent() != unsent {
             self.write(inner);
@@ -175,7 +192,13 @@ impl Task for Driver {
     fn run(&self, now: Instant) -> Option<Instant> {
         let inner = &mut *self.inner.lock();
         inner.state.now = inner.state.now.max(now);
-        let had_calls = std::mem::take(&mut inner.has_called);
+        let had_calls = std::mem::take(&mut inner.has_called) || inner.nappers > 0;
+        let is_needless = had_calls
+            && inner.reader != Reader::IoThread
+            && (inner.has_read || inner.has_written)
+            && !inner.state.connection.has_frames();
+        let was_long = inner.pace.tick > TICK;
+        inner.pace.note_tick(is_needless);
         if !had_calls {
             self.leave_reading_to_io_thread(inner);
         }
@@ -196,7 +219,7 @@ impl Task for Driver {
         if is_patrol_due || inner.waiters.are_rationed() {
             self.check_io(inner, Ok(()));
         }
-        if !inner.has_written || !had_calls || inner.is_clogged {
+        if !inner.has_written || !had_calls || inner.is_clogged || was_long {
             self.write(inner);
         }
         (inner.has_read, inner.has_written) = (false, false);
@@ -205,7 +228,8 @@ impl Task for Driver {
         let unpatrolled = (!is_patrol_due).then(|| inner.patrolled_at + spacing);
         let times = [
             has_more.then_some(now),
-            (inner.is_ticking || inner.waiters.are_rationed()).then(|| now + TICK),
+            inner.is_ticking.then(|| now + inner.pace.tick),
+            inner.waiters.are_rationed().then(|| now + TICK),
             unpatrolled,
             inner.next_patrol,
         ];

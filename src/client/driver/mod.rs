@@ -5,6 +5,7 @@
 //! they left in the outbox; once they are quiet it takes the socket back.
 
 mod io;
+mod pace;
 mod waiters;
 mod waiting;
 
@@ -13,6 +14,7 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use self::pace::Pace;
 use self::waiters::Waiters;
 pub use self::waiting::Deadline;
 use super::state::{Child, State, Want};
@@ -47,6 +49,9 @@ struct Inner {
     reader: Reader,
     waiters: Waiters,
     is_ticking: bool,
+    pace: Pace,
+    /// How many callers are asleep until a window has had time to empty.
+    nappers: u32,
     /// The socket took only part of the last write.
     is_clogged: bool,
     /// What callers have done since the last tick.
@@ -76,6 +81,8 @@ impl Driver {
                 reader: Reader::Vacant,
                 waiters: Waiters::default(),
                 is_ticking: true,
+                pace: Pace::default(),
+                nappers: 0,
                 is_clogged: false,
                 has_called: true,
                 has_read: false,

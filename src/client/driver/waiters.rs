@@ -103,6 +103,11 @@ impl Waiters {
             if line.is_empty() {
                 continue;
             }
+            let is_polled = |waiter: &Waiter| matches!(waiter.wake, Wake::Bell);
+            if state.is_in_respite(child) && !line.front().is_some_and(is_polled) {
+                self.rationed.push(child);
+                continue;
+            }
             let ration = state.ration(child);
             let woken = wake_line(line, ration, state, bell);
             if ration == Some(woken) && !line.is_empty() {

@@ -50,9 +50,10 @@ impl Driver {
             completion.post();
         } else {
             inner.state.pursue(want);
+            inner.state.begin_respite(want);
             inner.add_waiter(want, Wake::Queue(completion));
         }
-        self.write(inner);
+        self.write_before(inner, want);
         self.leave_reading_to_io_thread(inner);
         self.keep_ticking(inner);
         Ok(())
@@ -75,15 +76,15 @@ impl Driver {
         loop {
             inner.state.now = Instant::now();
             inner.state.pursue(want);
-            self.write(inner);
+            let has_written = self.write_before(inner, want);
             self.keep_ticking(inner);
             if inner.state.is_met(want) {
                 return true;
             }
             // A bus in this process has answered already, and its answer may call for a next step.
             inner.state.pursue(want);
-            if inner.state.connection.unsent() > 0 && !inner.is_clogged && !inner.state.has_ended()
-            {
+            let has_more = has_written && inner.state.connection.unsent() > 0;
+            if has_more && !inner.is_clogged && !inner.state.has_ended() {
                 continue;
             }
             let remaining = deadline.remaining(inner.state.now);
@@ -93,7 +94,11 @@ impl Driver {
                 }
                 return inner.state.is_met(want);
             }
-            if inner.waiters.is_empty() && inner.reader != Reader::Caller {
+            let is_alone = inner.waiters.is_empty() && inner.reader != Reader::Caller;
+            let respite = inner.state.begin_respite(want);
+            if let Some(respite) = respite.filter(|_| is_alone && !inner.is_clogged) {
+                self.nap(inner, remaining.map_or(respite, |left| left.min(respite)));
+            } else if is_alone {
                 self.lead(inner, want, remaining);
             } else {
                 self.leave_reading_to_io_thread(inner);
@@ -111,13 +116,29 @@ impl Driver {
         }
     }
 
-    /// Blocks on the transport until it has input or room, and handles that.
-    fn lead(&self, inner: &mut MutexGuard<Inner>, want: Want, limit: Option<Duration>) {
-        if std::mem::replace(&mut inner.reader, Reader::Caller) == Reader::IoThread
+    fn take_reading(&self, inner: &mut Inner, reader: Reader) {
+        if std::mem::replace(&mut inner.reader, reader) == Reader::IoThread
             && let Some(descriptor) = inner.transport.descriptor()
         {
             self.registration.unwatch(descriptor);
         }
+    }
+
+    /// Lets input pile up, and then handles it. Whoever else needs it meanwhile reads it.
+    fn nap(&self, inner: &mut MutexGuard<Inner>, time: Duration) {
+        self.take_reading(inner, Reader::Vacant);
+        inner.nappers += 1;
+        MutexGuard::unlocked(inner, || std::thread::sleep(time));
+        inner.nappers -= 1;
+        inner.state.now = Instant::now();
+        if inner.reader == Reader::Vacant {
+            self.read(inner);
+        }
+    }
+
+    /// Blocks on the transport until it has input or room, and handles that.
+    fn lead(&self, inner: &mut MutexGuard<Inner>, want: Want, limit: Option<Duration>) {
+        self.take_reading(inner, Reader::Caller);
         let socket = match &inner.transport {
             Transport::Socket { stream, .. } => Some(stream.socket()),
             _ => None,

@@ -21,6 +21,7 @@ mod profile;
 mod publishing;
 mod relaying;
 mod requests;
+mod respite;
 mod session;
 mod sightings;
 mod spans;

@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::attachment::Attachment;
 use super::fifo::{Fifo, Span};
+use super::respite::Respite;
 use super::{Report, SendOutcome};
 use crate::amqp::Value;
 use crate::client::{Counter, Counters};
@@ -76,6 +77,7 @@ pub struct ProducerState {
     pub first_never_sent: u64,
     /// The window's start as last seen by a patrol, and since when.
     pub stalled: Option<(u64, Instant)>,
+    respite: Respite,
     /// Failures that their callers have yet to collect.
     pub refusals: Vec<(u64, Error)>,
     /// How many failures no flush has reported, and the first of them.
@@ -107,6 +109,7 @@ impl ProducerState {
             first_unsent: 1,
             first_never_sent: 1,
             stalled: None,
+            respite: Respite::default(),
             refusals: Vec::new(),
             failures: None,
             outcomes: VecDeque::new(),
@@ -131,6 +134,15 @@ impl ProducerState {
     #[inline]
     pub fn has_room(&self) -> bool {
         self.window.len() < self.settings.max_count && self.window_bytes < self.settings.max_bytes
+    }
+
+    pub fn begin_respite(&mut self, now: Instant) -> Option<Duration> {
+        let (next, is_full) = (self.next_sequence(), !self.has_room());
+        is_full.then(|| self.respite.begin(next, self.window.len(), now))?
+    }
+
+    pub fn is_in_respite(&self, now: Instant) -> bool {
+        self.respite.lasts(self.window.len(), now) && self.link.error.is_none()
     }
 
     #[inline]

@@ -154,6 +154,9 @@ impl State {
             token: snapshot.generated_id.then_some(token),
         };
         let key = message.local_key().filter(|_| report == Report::Outcome);
+        if snapshot.tail.is_some() {
+            self.connection.pool.serve_new_messages();
+        }
         producer.window_bytes += size;
         producer.counted[Counter::SentBytes] += size as u64;
         producer.window.push_back(Pending {

@@ -1,5 +1,7 @@
 //! What a caller can wait for.
 
+use std::time::Duration;
+
 use super::{ReceiveOptions, State};
 use crate::error::Result;
 
@@ -102,6 +104,18 @@ impl State {
             _ => return None,
         };
         (count > 0 && link.error.is_none()).then_some(count)
+    }
+
+    /// For how long a wait that is about to begin is better left undisturbed, if at all.
+    pub fn begin_respite(&mut self, want: Want) -> Option<Duration> {
+        match want {
+            Want::Room(index, _) => self.producers[index].begin_respite(self.now),
+            _ => None,
+        }
+    }
+
+    pub fn is_in_respite(&self, child: Child) -> bool {
+        matches!(child, Child::Producer(i) if self.producers[i].is_in_respite(self.now))
     }
 
     fn is_quiet(&self) -> bool {
