@@ -91,15 +91,16 @@ def embedded() -> Iterator[Comparison]:
 
 
 def server() -> Iterator[Comparison]:
-    def side(server: Server) -> Side:
-        return sides.processes(proton_c, server, Load(40_000, 4_000), True, False)
-
-    for variant, target, ours, artemis, rabbitmq in [
-        ("memory", 5, serve_in_memory, servers.artemis_in_memory, servers.rabbitmq_classic),
-        ("disk", 2, servers.serve_on_disk, servers.artemis_on_disk, servers.rabbitmq_quorum),
+    in_memory = serve_in_memory, servers.artemis_in_memory, servers.rabbitmq_classic
+    on_disk = servers.serve_on_disk, servers.artemis_on_disk, servers.rabbitmq_quorum
+    for variant, target, load, three in [
+        ("memory", 5, Load(40_000, 4_000), in_memory),
+        ("disk", 2, Load(40_000, 4_000), on_disk),
+        ("disk, one at a time", None, Load(1_000, 200, most_unconfirmed=1), on_disk),
     ]:
-        peers = {ARTEMIS: side(artemis), RABBITMQ: side(rabbitmq)}
-        yield Comparison("c", variant, "per_second", side(ours), target=target, more_peers=peers)
+        ours, artemis, rabbitmq = (sides.processes(proton_c, it, load, True, False) for it in three)
+        peers = {ARTEMIS: artemis, RABBITMQ: rabbitmq}
+        yield Comparison("c", variant, "per_second", ours, target=target, more_peers=peers)
 
 
 def memory_use() -> Iterator[Comparison]:

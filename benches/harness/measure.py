@@ -54,10 +54,11 @@ class Load:
     count: int
     warmup: int
     size: int = 100
+    most_unconfirmed: int = MAX_UNCONFIRMED
 
     @property
     def window(self) -> int:
-        return max(1, min(MAX_UNCONFIRMED, MAX_UNCONFIRMED_BYTES // self.size))
+        return max(1, min(self.most_unconfirmed, MAX_UNCONFIRMED_BYTES // self.size))
 
     def arguments(self, queue: str) -> list[str]:
         return [queue, *map(str, (self.count, self.size, self.window, self.warmup))]

@@ -33,6 +33,11 @@ impl Batch {
         self.adds_messages && !self.essential
     }
 
+    pub fn added_bytes(&self) -> usize {
+        let parts = self.appends.iter().flat_map(|(_, parts)| parts);
+        parts.map(Bytes::len).sum()
+    }
+
     pub fn has_changes(&self) -> bool {
         !(self.clears.is_empty() && self.appends.is_empty())
     }

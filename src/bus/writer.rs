@@ -46,6 +46,7 @@ fn serve(host: &Host, store: &mut Store) -> Result<()> {
         }
         if may_compact && checked_at.elapsed() >= COMPACTION_CHECKS {
             checked_at = Instant::now();
+            store.empty_journal()?;
             match store.quiet_needed_to_compact() {
                 Some(quiet) if worked_at.elapsed() < quiet => continue,
                 Some(_) => store.compact()?,

@@ -91,7 +91,7 @@ fn damage_is_reported_every_time_and_never_taken_for_an_empty_store() {
             assert!(said.contains("damaged"), "{number}: {said}");
         }
     }
-    for file in ["format", "messages.redb"] {
+    for file in ["format", "messages.redb", "journal"] {
         let dir = store_with_messages();
         fs::remove_file(dir.path().join(file)).unwrap();
         assert!(refusal(dir.path()).contains(&format!("`{file}` is missing")));
@@ -100,6 +100,13 @@ fn damage_is_reported_every_time_and_never_taken_for_an_empty_store() {
 
 #[test]
 fn a_store_that_cannot_grow_fails_sends_loses_nothing_and_recovers() {
+    // The smaller messages pass through the journal.
+    for size in [100_000, 20_000] {
+        fill_until_it_cannot_grow(size);
+    }
+}
+
+fn fill_until_it_cannot_grow(size: usize) {
     let dir = tempdir().unwrap();
     let mut serve = Serve::start(&mut on_disk(dir.path()));
     let limit = Rlimit {
@@ -109,19 +116,19 @@ fn a_store_that_cannot_grow_fails_sends_loses_nothing_and_recovers() {
     prlimit(Some(serve.pid()), Resource::Fsize, limit).unwrap();
     let client = connect(&serve.url);
     let producer = client.producer("q", &options("")).unwrap();
-    let send = |n| producer.send(&numbered(n, 100_000));
-    let (confirmed, error) = (0..100).find_map(|n| Some((n, send(n).err()?))).unwrap();
-    assert!(confirmed > 10);
+    let send = |n| producer.send(&numbered(n, size));
+    let (confirmed, error) = (0..1000).find_map(|n| Some((n, send(n).err()?))).unwrap();
+    assert!(confirmed > 20);
     assert_eq!(error.kind(), ErrorKind::Storage, "{error}");
     assert_eq!(
-        receive_all(&serve.url, "q", "selector=n < 10,acknowledge=auto"),
-        Vec::from_iter(0..10)
+        receive_all(&serve.url, "q", "selector=n < 20,acknowledge=auto"),
+        Vec::from_iter(0..20)
     );
     eventually("sends worked again", || send(1000).is_ok());
     serve.stop(Signal::KILL);
     assert_eq!(
         drain(&url(dir.path()), "q"),
-        Vec::from_iter((10..confirmed).chain([1000]))
+        Vec::from_iter((20..confirmed).chain([1000]))
     );
 }
 

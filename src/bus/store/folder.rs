@@ -4,6 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use super::journal::Journal;
 use crate::error::{Error, Result, error};
 
 const VERSION: u32 = 1;
@@ -11,6 +12,7 @@ const FORMAT_PREFIX: &str = "ferrymq store, format ";
 const FORMAT_FILE: &str = "format";
 const DATABASE_FILE: &str = "messages.redb";
 const NEW_DATABASE_FILE: &str = "messages.redb.new";
+const JOURNAL_FILE: &str = "journal";
 const RESERVE_FILE: &str = "reserve";
 /// Removing messages needs space too, so this much is held until the disk is full.
 pub const RESERVE_BYTES: u64 = 1 << 20;
@@ -51,8 +53,12 @@ impl Folder {
             Err(_) => {
                 File::create(&new_database).map_err(failed)?;
                 create(&new_database)?;
+                Journal::create(&folder.journal()).map_err(failed)?;
                 folder.write_format().map_err(failed)?;
             }
+        }
+        if !folder.journal().exists() {
+            return Err(missing(JOURNAL_FILE));
         }
         if !database.exists() {
             fs::rename(new_database, database).map_err(|_| missing(DATABASE_FILE))?;
@@ -66,6 +72,7 @@ impl Folder {
         let mut file = File::create(&draft)?;
         writeln!(file, "{FORMAT_PREFIX}{VERSION}")?;
         file.sync_all()?;
+        self.lock.sync_all()?;
         fs::rename(draft, self.path.join(FORMAT_FILE))?;
         self.lock.sync_all()?;
         // The folder itself may be new. Its parent need not be readable.
@@ -74,6 +81,10 @@ impl Folder {
 
     pub fn database(&self) -> PathBuf {
         self.path.join(DATABASE_FILE)
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.path.join(JOURNAL_FILE)
     }
 
     /// With no figure, the file system is left to refuse writes by itself.

@@ -1,24 +1,34 @@
-//! Logs on disk, in a redb database.
+//! Logs on disk, in a redb database with a journal in front of it.
 
 mod folder;
+mod journal;
+#[cfg(test)]
+mod tests;
 
+use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use redb::{CompactionMode, Database, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{
+    CompactionMode, Database, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction,
+};
 
 use super::batch::{Batch, Logs};
 use crate::error::{Error, Result, error};
 use folder::{Folder, RESERVE_BYTES};
+use journal::Journal;
+
+// All tables have the same types, since each pair of types compiles redb's tree once more.
 
 /// A log is its pieces in order. The key is the log's number and the piece's.
 const PIECES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("pieces");
 /// Removing pieces takes free pages. These are held for that, in case the file cannot grow, as the
 /// folder's reserve is held in case the disk cannot back the pages that the file has.
-/// It has the pieces' types, since each pair of types compiles redb's tree once more.
 const SPARE_PAGES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("spare");
-const SPARE_PAGE_COUNT: u64 = 4;
+/// Its one key starts with the journal's epoch.
+const EPOCH: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("epoch");
+const SPARE_PAGE_COUNT: u64 = 8;
 const SPARE_PAGE_BYTES: usize = 60 << 10;
 /// redb rounds each value up to a power of two, so a piece, with its key, just fits one.
 const PIECE_BYTES: usize = (16 << 10) - 64;
@@ -28,6 +38,8 @@ const CACHE_BYTES: usize = 8 << 20;
 /// After a write fails, new messages are turned away for this long without another try, since each
 /// failure costs a check of the whole file.
 const FAILURE_PAUSE: Duration = Duration::from_secs(2);
+/// With less room on the disk, nothing is confirmed that the database has yet to find room for.
+const ROOM_FOR_JOURNALLING: u64 = 16 << 20;
 /// Waste is the part of the file past this many times its content.
 const COMPACTION_RATIO: u64 = 4;
 const TOLERATED_WASTE: u64 = 2 << 20;
@@ -39,6 +51,7 @@ const LONG_QUIET: Duration = Duration::from_secs(10);
 pub struct Store {
     /// Absent only while it is being reopened. Declared first, to close before the folder unlocks.
     database: Option<Database>,
+    journal: Journal,
     folder: Folder,
     next_piece: u64,
     /// The length of all logs.
@@ -52,8 +65,11 @@ impl Store {
     /// Opens the store in a folder, or makes one, and checks all of it.
     pub fn open(path: &Path) -> Result<Self> {
         let folder = Folder::open(path, |file| create(file).map_err(describe))?;
+        let database = open_database(&folder)?;
+        let open_journal = || Ok(Journal::open(&folder.journal(), epoch_of(&database)?)?);
         let mut store = Self {
-            database: None,
+            journal: open_journal().map_err(describe)?,
+            database: Some(database),
             folder,
             next_piece: 0,
             content: 0,
@@ -61,20 +77,14 @@ impl Store {
             has_spare_pages: false,
             last_failure: None,
         };
-        store.reopen()?;
         store.survey().map_err(describe)?;
         Ok(store)
     }
 
     fn reopen(&mut self) -> Result<()> {
         self.database = None;
-        self.folder.release_reserve();
         self.has_reserve = false;
-        let database = Database::builder()
-            .set_cache_size(CACHE_BYTES)
-            .set_check_integrity_on_open(true)
-            .open(self.folder.database());
-        self.database = Some(database.map_err(|cause| describe(cause.into()))?);
+        self.database = Some(open_database(&self.folder)?);
         Ok(())
     }
 
@@ -96,6 +106,7 @@ impl Store {
         Ok(self.database()?.begin_read()?.open_table(PIECES)?)
     }
 
+    /// Gives the database all that the journal holds, and then a batch.
     fn write(&mut self, batch: &Batch) -> Result<(), redb::Error> {
         let transaction = self.database()?.begin_write()?;
         let holds_spare_pages = batch.is_optional() && !self.has_spare_pages;
@@ -107,14 +118,20 @@ impl Store {
         }
         let mut table = transaction.open_table(PIECES)?;
         let mut content = self.content;
-        for &log in &batch.clears {
+        let journalled = self.journal.changes();
+        let cleared = journalled.iter().filter(|(_, change)| change.clears);
+        for &log in cleared.map(|(log, _)| log).chain(&batch.clears) {
             table.retain_in((log, 0)..=(log, u64::MAX), |_, piece| {
                 content -= piece.len() as u64;
                 false
             })?;
         }
         let mut piece = Vec::with_capacity(PIECE_BYTES + CHECKSUM_BYTES);
-        for (log, parts) in &batch.appends {
+        let kept = journalled
+            .iter()
+            .filter(|(log, _)| !batch.clears.contains(log));
+        let kept = Vec::from_iter(kept.map(|(log, it)| (*log, vec![it.appends.clone().into()])));
+        for (log, parts) in kept.iter().chain(&batch.appends) {
             let mut flush = |piece: &mut Vec<u8>| {
                 piece.extend(crc32fast::hash(piece).to_be_bytes());
                 content += piece.len() as u64;
@@ -136,10 +153,47 @@ impl Store {
             }
         }
         drop(table);
+        let epoch = match journalled.is_empty() {
+            true => self.journal.epoch(),
+            false => begin_epoch(&transaction)?,
+        };
         transaction.commit()?;
+        self.journal.restart(epoch);
         self.content = content;
         self.has_spare_pages |= holds_spare_pages;
         Ok(())
+    }
+
+    /// As [`Logs::commit`], straight to the database.
+    fn write_or_refuse(&mut self, batch: &Batch) -> Result<Option<Error>> {
+        let first_piece = self.next_piece;
+        let Err(cause) = self.write(batch) else {
+            return Ok(None);
+        };
+        let cause = describe(cause);
+        self.reopen().map_err(|later| later.context(&cause))?;
+        // If the batch shows although it failed, then its sync failed, and nobody can say what a
+        // crash would leave of it.
+        let content = self.content;
+        self.survey().map_err(describe)?;
+        let epoch = self.database().and_then(epoch_of).map_err(describe)?;
+        if self.next_piece > first_piece || self.content != content || epoch != self.journal.epoch()
+        {
+            return Err(cause);
+        }
+        if self.release_spare_pages().is_err() {
+            self.reopen()?;
+        }
+        self.last_failure = Some((Instant::now(), cause.clone()));
+        Ok(Some(cause))
+    }
+
+    /// Moves what the journal holds to the database, if that has room.
+    pub fn empty_journal(&mut self) -> Result<()> {
+        match self.journal.changes().is_empty() {
+            true => Ok(()),
+            false => self.write_or_refuse(&Batch::default()).map(drop),
+        }
     }
 
     fn release_spare_pages(&mut self) -> Result<(), redb::Error> {
@@ -156,8 +210,7 @@ impl Store {
         {
             return Err(cause.clone());
         }
-        let parts = batch.appends.iter().flat_map(|(_, parts)| parts);
-        let needed = 2 * (parts.map(|part| part.len() as u64).sum::<u64>() + RESERVE_BYTES);
+        let needed = 2 * (batch.added_bytes() as u64 + RESERVE_BYTES);
         let available = self.folder.available();
         // Pieces take at most twice their length, so at least the rest of the file is free.
         let reusable = || self.footprint().saturating_sub(2 * self.content);
@@ -205,6 +258,7 @@ impl Store {
     }
 
     pub fn close(mut self) -> Result<()> {
+        self.empty_journal()?;
         if self
             .quiet_needed_to_compact()
             .is_some_and(|quiet| quiet < LONG_QUIET)
@@ -224,30 +278,25 @@ impl Logs for Store {
         {
             return Ok(Some(refusal));
         }
-        let first_piece = self.next_piece;
-        let Err(cause) = self.write(batch) else {
-            return Ok(None);
-        };
-        let cause = describe(cause);
-        self.reopen().map_err(|later| later.context(&cause))?;
-        // If the batch shows although it failed, then its sync failed, and nobody can say what a
-        // crash would leave of it.
-        let content = self.content;
-        self.survey().map_err(describe)?;
-        if self.next_piece > first_piece || self.content != content {
-            return Err(cause);
+        let may_journal = self.has_spare_pages
+            && self.journal.has_room_for(batch)
+            && self.folder.available() >= ROOM_FOR_JOURNALLING;
+        if !may_journal {
+            return self.write_or_refuse(batch);
         }
-        if self.release_spare_pages().is_err() {
-            self.reopen()?;
-        }
-        self.last_failure = Some((Instant::now(), cause.clone()));
-        Ok(Some(cause))
+        let appended = self.journal.append(batch);
+        appended
+            .map(|()| None)
+            .map_err(|cause| describe(cause.into()))
     }
 
     fn read(&mut self, log: u64) -> Result<Bytes> {
         let read = || {
             let mut bytes = Vec::new();
-            for piece in self.pieces()?.range((log, 0)..=(log, u64::MAX))? {
+            let change = self.journal.changes().get(&log);
+            let pieces = self.pieces()?;
+            let pieces = pieces.range((log, 0)..=(log, u64::MAX))?;
+            for piece in pieces.take_while(|_| !self.journal.clears(log)) {
                 let (_, piece) = piece?;
                 match piece.value().split_last_chunk() {
                     Some((content, sum)) if crc32fast::hash(content).to_be_bytes() == *sum => {
@@ -260,18 +309,26 @@ impl Logs for Store {
                     }
                 }
             }
+            bytes.extend(change.map_or(&[][..], |change| &change.appends));
             Ok(bytes.into())
         };
         read().map_err(describe)
     }
 
     fn next_log(&mut self, first: u64) -> Result<Option<u64>> {
-        let next = || {
-            let pieces = self.pieces()?;
-            let piece = pieces.range((first, 0)..)?.next().transpose()?;
-            Ok(piece.map(|(key, _)| key.value().0))
+        let mut journalled = self.journal.changes().range(first..);
+        let journalled = journalled.find(|(_, change)| !change.appends.is_empty());
+        let stored = || {
+            for piece in self.pieces()?.range((first, 0)..)? {
+                let (log, _) = piece?.0.value();
+                if !self.journal.clears(log) {
+                    return Ok(Some(log));
+                }
+            }
+            Ok(None)
         };
-        next().map_err(describe)
+        let found = [stored().map_err(describe)?, journalled.map(|(log, _)| *log)];
+        Ok(found.into_iter().flatten().min())
     }
 }
 
@@ -279,12 +336,36 @@ fn create(file: &Path) -> Result<(), redb::Error> {
     let database = Database::create(file)?;
     let transaction = database.begin_write()?;
     transaction.open_table(PIECES)?;
+    begin_epoch(&transaction)?;
     transaction.commit()?;
     Ok(database.close()?)
 }
 
+fn open_database(folder: &Folder) -> Result<Database> {
+    folder.release_reserve();
+    let database = Database::builder()
+        .set_cache_size(CACHE_BYTES)
+        .set_check_integrity_on_open(true)
+        .open(folder.database());
+    database.map_err(|cause| describe(cause.into()))
+}
+
+fn epoch_of(database: &Database) -> Result<u64, redb::Error> {
+    let table = database.begin_read()?.open_table(EPOCH)?;
+    let epoch = table.first()?.map(|(key, _)| key.value().0);
+    epoch.ok_or_else(|| redb::Error::Corrupted("it names no journal".into()))
+}
+
+/// From this transaction's commit on, none of the journal's records counts.
+fn begin_epoch(transaction: &WriteTransaction) -> Result<u64, redb::Error> {
+    let epoch = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
+    transaction.delete_table(EPOCH)?;
+    transaction.open_table(EPOCH)?.insert((epoch, 0), &[][..])?;
+    Ok(epoch)
+}
+
 fn describe(cause: redb::Error) -> Error {
-    use std::io::ErrorKind::{InvalidData, UnexpectedEof};
+    use io::ErrorKind::{InvalidData, UnexpectedEof};
     match cause {
         redb::Error::Io(cause) if !matches!(cause.kind(), InvalidData | UnexpectedEof) => {
             error!(Storage, "{cause}")
