@@ -155,6 +155,27 @@ fn of_links_and_temporary_queues() {
 
 #[test]
 #[ignore = "make test-limits"]
+fn of_consumers_on_one_queue() {
+    for config in ["", "[[queue]]\nname = 'q'\nexclusive = true"] {
+        let (serve, began) = (Serve::configured(config), Instant::now());
+        let link = Attach {
+            role: Role::Receiver,
+            source: Some(Source {
+                address: Some("q".into()),
+                ..Source::default()
+            }),
+            ..Attach::default()
+        };
+        let links = (0..65_536).flat_map(|n| [attach(n, link.clone()), flow(Some(n), false)]);
+        assert!(!converse(opened(&serve), links).contains("limit"));
+        assert_serving(&serve);
+        // Others wait while they all leave, so that must not take quadratic time.
+        assert!(began.elapsed() < Duration::from_secs(30));
+    }
+}
+
+#[test]
+#[ignore = "make test-limits"]
 fn of_open_transactions() {
     let serve = Serve::in_memory();
     let declare = |id| {
@@ -249,9 +270,9 @@ fn of_a_configuration_file_and_a_password_hash() {
         Client::connect(&format!("mem://{size}"), &way)
     });
     let hash = PasswordHash::new("", 4096).unwrap().to_string();
-    assert_limit([10_000_000, 1 << 31], "10000000", |rounds| {
-        (hash.replace("$4096:", &format!("${rounds}:"))).parse::<PasswordHash>()
-    });
+    assert!((hash.replace("$4096:", "$10000000:").parse::<PasswordHash>()).is_ok());
+    let refusal = PasswordHash::new("", 1 << 31).err().unwrap();
+    assert!(refusal.message().contains("to 10000000"), "{refusal}");
 }
 
 #[test]
@@ -260,10 +281,10 @@ fn of_a_line_for_the_command() {
     let serve = Serve::in_memory();
     let json = |size| format!("{{\"body\": \"x\"{}}}", " ".repeat(size - 13));
     for (flags, line, words) in [
-        (&[][..], x(256 * MIB - ENVELOPE), "sent 1 message"),
-        (&[], x(400 * MIB), "256 MiB"),
-        (&["--json"], json(512 * MIB - 1), "sent 1 message"),
-        (&["--json"], json(1024 * MIB), "512 MiB"),
+        (&[][..], x(256 * MIB - ENVELOPE), None),
+        (&[], x(400 * MIB), Some("256 MiB")),
+        (&["--json"], json(512 * MIB - 1), None),
+        (&["--json"], json(1024 * MIB), Some("512 MiB")),
     ] {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, line).unwrap();
@@ -273,9 +294,12 @@ fn of_a_line_for_the_command() {
             .stdin(Stdio::from(file.reopen().unwrap()))
             .output()
             .unwrap();
-        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert!(said.contains(words), "{said}");
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.success(), words.is_none(), "{said}");
+        assert!(said.contains(words.unwrap_or_default()), "{said}");
     }
+    let figures = connect(&serve.url).bus_statistics().unwrap().destinations[0].figures;
+    assert_eq!(figures.depth, 2);
 }
 
 #[test]

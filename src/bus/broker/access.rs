@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use super::attach::{invalid, is_on_topic};
-use super::envelope::sections_of;
-use super::queue::TEMPORARY_PREFIX;
 use super::routing::is_topic;
-use super::subscription::{SubscriptionName, temporary_root};
+use super::subscription::SubscriptionName;
+use super::temporary::{is_temporary, is_temporary_queue, temporary_root};
 use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{Attach, Condition, Open, Role, TargetOrCoordinator, Value, condition};
-use crate::bus::backlog::Entry;
 use crate::bus::config::check_name;
 use crate::bus::users::{Action, Rights};
 use crate::key;
@@ -24,12 +22,6 @@ pub(super) struct Grant {
     last_topic: Option<Arc<str>>,
     /// The reply topics that it has shown the key to.
     reply_prefix: Option<String>,
-}
-
-/// What a consumer of a dead-letter queue may see there.
-pub(super) struct Clearance {
-    rights: Arc<Rights>,
-    dead_letter_queues: Vec<String>,
 }
 
 fn refusal(rights: &Rights, action: Action, kind: &str, name: &str) -> Condition {
@@ -49,7 +41,7 @@ fn may_use_temporary(rights: &Rights, action: Action) -> bool {
 
 fn check_queue(rights: &Rights, action: Action, name: &str) -> Result<(), Condition> {
     check_name(name).map_err(|cause| invalid(cause.message()))?;
-    let is_reply = name.starts_with(TEMPORARY_PREFIX) && may_use_temporary(rights, action);
+    let is_reply = is_temporary_queue(name) && may_use_temporary(rights, action);
     let is_allowed = is_reply || rights.allow_queue(action, name);
     (is_allowed.then_some(())).ok_or_else(|| refusal(rights, action, "queue", name))
 }
@@ -77,10 +69,6 @@ fn check_stop(
     }
 }
 
-fn is_temporary(name: &str) -> bool {
-    name.starts_with(TEMPORARY_PREFIX) || temporary_root(name).is_some()
-}
-
 impl Grant {
     pub fn user(&self) -> &str {
         &self.rights.user
@@ -98,27 +86,6 @@ impl Grant {
     }
 }
 
-impl Clearance {
-    /// Whether the user could have received a message where it was before it was dead-lettered.
-    pub fn admits(&self, entry: &Entry) -> bool {
-        let Some(sections) = sections_of(entry) else {
-            return false;
-        };
-        let origin = sections.view().read(Field::DeadLetterOrigin).ok().flatten();
-        let origin = origin.and_then(|it| it.into_value().ok());
-        let origin = origin.and_then(|it| it.as_destination()?.parse::<Destination>().ok());
-        origin.is_some_and(|origin| match origin.name() {
-            name if is_temporary(name) => false,
-            name if origin.kind().is_topic() => {
-                Pattern::parse(name).is_ok_and(|it| self.rights.allow_topics(Action::Receive, &it))
-            }
-            // It has been dead-lettered twice, and no longer says where it began.
-            name if self.dead_letter_queues.iter().any(|it| it == name) => false,
-            name => self.rights.allow_queue(Action::Receive, name),
-        })
-    }
-}
-
 impl Broker {
     /// Limits a new connection, which could otherwise do anything.
     pub fn restrict(&mut self, peer: PeerId, rights: Arc<Rights>) {
@@ -129,7 +96,7 @@ impl Broker {
         });
     }
 
-    fn rights_of(&self, peer: PeerId) -> Option<&Arc<Rights>> {
+    pub(super) fn rights_of(&self, peer: PeerId) -> Option<&Arc<Rights>> {
         self.peers[peer].grant.as_ref().map(|grant| &grant.rights)
     }
 
@@ -286,7 +253,7 @@ impl Broker {
         let owner = match root {
             Some(root) => self.topics.temporary.get(root).map(|topic| topic.owner),
             None if is_topic => return grant.takes_replies_on(name),
-            None if name.starts_with(TEMPORARY_PREFIX) => {
+            None if is_temporary_queue(name) => {
                 (self.queue_keys.get(name)).and_then(|key| self.queues[*key].owner)
             }
             None => return false,
@@ -295,13 +262,6 @@ impl Broker {
             Some(link) => link.peer == peer,
             None => !self.may_yet_give(root.unwrap_or(name)),
         }
-    }
-
-    /// Whether a temporary destination may get this name later on.
-    fn may_yet_give(&self, name: &str) -> bool {
-        name.rsplit_once('.').is_some_and(|(start, id)| {
-            start.ends_with(&self.name) && id.parse().is_ok_and(|id: u64| id > self.last_id)
-        })
     }
 
     pub(super) fn may_receive_all(&self, peer: PeerId) -> bool {
@@ -318,21 +278,6 @@ impl Broker {
                 rights.allow_queue(Action::Receive, address)
                     && (!shared.any(|name| name == address) || rights.allow_receiving_all())
             }
-        })
-    }
-
-    /// `None` where a consumer may see all that its queue holds.
-    pub(super) fn clearance(&self, peer: PeerId, queue: Option<&str>) -> Option<Box<Clearance>> {
-        let rights = self
-            .rights_of(peer)
-            .filter(|it| !it.allow_receiving_all())?;
-        let all = self.config.dead_letter_queues();
-        let is_for_dead_letters = all.clone().any(|name| Some(name) == queue);
-        is_for_dead_letters.then(|| {
-            Box::new(Clearance {
-                rights: rights.clone(),
-                dead_letter_queues: all.map(String::from).collect(),
-            })
         })
     }
 }

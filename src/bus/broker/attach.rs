@@ -10,7 +10,7 @@ use super::link::{Consumer, Kind, Link, Producer, Standing};
 use super::peer::SHARED_SUBS;
 use super::recall::Recall;
 use super::subscribe::is_no_local;
-use super::subscription::temporary_root;
+use super::temporary::temporary_root;
 use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{
@@ -147,9 +147,11 @@ impl Broker {
         match &self.links[key].kind {
             Kind::Consumer(consumer) => {
                 let (queue, browses) = (consumer.queue, consumer.browses);
+                if consumer.claims_all(&self.queues[queue].policy) {
+                    self.elect_exclusive(queue);
+                }
                 // It may rely on its durable subscription, and on the marks of redelivery.
                 waits = !browses && self.note_service(queue);
-                self.elect_exclusive(queue);
             }
             Kind::Producer(_) => self.review_credit_later(key),
             _ => {}

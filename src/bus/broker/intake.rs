@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::attach::invalid;
 use super::envelope::Arrival;
 use super::link::{Kind, Pace, Producer};
-use super::subscription::temporary_root;
+use super::temporary::temporary_root;
 use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{Condition, Delivery, DeliveryState, Outcome, OwnedPayload, Payload, condition};

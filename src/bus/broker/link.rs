@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use slab::Slab;
 
+use super::clearance::Clearance;
 use super::cursor::Cursor;
 use super::durability::Answer;
 use super::subscription::SubscriptionName;
@@ -12,6 +13,7 @@ use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{Condition, Detach, LinkId, Outcome};
 use crate::bus::backlog::{Position, Ticket};
+use crate::bus::config::Policy;
 use crate::selector::Selector;
 
 pub(super) struct Link {
@@ -66,7 +68,7 @@ pub(super) enum Pace {
 pub(super) struct Consumer {
     pub queue: usize,
     pub selector: Option<Selector>,
-    pub clearance: Option<Box<super::access::Clearance>>,
+    pub clearance: Option<Box<Clearance>>,
     pub browses: bool,
     pub presettled: bool,
     /// Whether direct messages are sent settled.
@@ -111,6 +113,13 @@ pub(super) struct Held {
 pub(super) enum Parting {
     Orderly,
     Lost,
+}
+
+impl Consumer {
+    /// Whether it is to be its queue's only consumer, if no earlier one is.
+    pub fn claims_all(&self, policy: &Policy) -> bool {
+        !self.browses && (policy.exclusive || self.exclusive)
+    }
 }
 
 impl Link {
@@ -227,10 +236,21 @@ impl Broker {
 
     fn retire_consumer(&mut self, key: usize, consumer: Consumer, parting: Parting) {
         let queue = &mut self.queues[consumer.queue];
-        for list in [&mut queue.consumers, &mut queue.draining] {
-            list.retain(|other| *other != key);
+        // A connection's consumers leave much as they came, so each is found early.
+        let is_this = |other: &usize| *other == key;
+        if let Some(at) = queue.consumers.iter().position(is_this) {
+            queue.consumers.remove(at);
         }
-        queue.line.retain(|other| *other != key);
+        if consumer.may_drain
+            && let Some(at) = queue.draining.iter().position(is_this)
+        {
+            queue.draining.remove(at);
+        }
+        if matches!(consumer.standing, Standing::Waiting | Standing::CaughtUp)
+            && let Some(at) = queue.line.iter().position(is_this)
+        {
+            queue.line.remove(at);
+        }
         if consumer.standing == Standing::Throttled {
             self.peers[self.links[key].peer]
                 .throttled
@@ -257,7 +277,9 @@ impl Broker {
         if self.queues[consumer.queue].groups.disown(key) {
             self.reconsider_groups(consumer.queue);
         }
-        self.elect_exclusive(consumer.queue);
+        if self.queues[consumer.queue].exclusive == Some(key) {
+            self.elect_exclusive(consumer.queue);
+        }
         self.note_service(consumer.queue);
     }
 }

@@ -8,7 +8,7 @@ use slab::Slab;
 
 use super::Broker;
 use super::envelope::Arrival;
-use super::subscription::temporary_root;
+use super::temporary::temporary_root;
 use crate::amqp::Value;
 use crate::bus::backlog::{Entry, Label, Share};
 use crate::bus::catalog::numbers;

@@ -5,6 +5,7 @@
 
 mod access;
 mod attach;
+mod clearance;
 mod conduct;
 mod credit;
 mod cursor;
@@ -29,6 +30,7 @@ mod served;
 mod statistics;
 mod subscribe;
 mod subscription;
+mod temporary;
 #[cfg(test)]
 mod tests;
 mod transaction;

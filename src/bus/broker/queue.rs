@@ -3,17 +3,16 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use super::Broker;
 use super::attach::{at_limit, invalid};
 use super::envelope::Arrival;
 use super::groups::Groups;
 use super::subscription::{SUBSCRIPTION_PREFIX, Subscription};
-use super::{Broker, Link};
+use super::temporary::is_temporary_queue;
 use crate::amqp::{Condition, condition};
 use crate::bus::backlog::{BANDS, Lane, Position, Shelf, Ticket};
 use crate::bus::config::{Keeping, Policy, check_name};
 use crate::statistics::Figures;
-
-pub(super) const TEMPORARY_PREFIX: &str = "$temporary.";
 
 pub(super) struct Queue {
     pub shelf: Shelf,
@@ -85,7 +84,7 @@ impl Broker {
             return Ok(key);
         }
         check_name(name).map_err(|cause| invalid(cause.message()))?;
-        let cause = if name.starts_with(TEMPORARY_PREFIX) {
+        let cause = if is_temporary_queue(name) {
             format!("the temporary queue {name:?} no longer exists")
         } else if name.starts_with(SUBSCRIPTION_PREFIX) || name == crate::statistics::ADDRESS {
             format!("the name {name:?} is kept for the bus's own use")
@@ -160,33 +159,6 @@ impl Broker {
         queue.has_logbook = queue.policy.keeping.retains()
             || !queue.followers.is_empty()
             || self.logbooks.find(&queue.shelf.name, false).is_some();
-    }
-
-    pub(super) fn create_temporary_queue(&mut self, owner: usize) -> usize {
-        let id = self.next_id();
-        let key = self.queue_named(&format!("{TEMPORARY_PREFIX}{}.{id}", self.name));
-        let queue = &mut self.queues[key];
-        (queue.temporary, queue.owner) = (true, Some(owner));
-        self.note_logbook(key);
-        key
-    }
-
-    /// Ends a temporary queue, with its messages and links.
-    pub(super) fn delete_queue(&mut self, key: usize) {
-        let queue = &mut self.queues[key];
-        (queue.owner, queue.deleted) = (None, true);
-        self.queue_keys.remove(&queue.shelf.name);
-        self.backlog.purge(&mut queue.shelf);
-        let cause = format!("the temporary queue {:?} was deleted", queue.shelf.name);
-        let links: Vec<usize> = queue
-            .producers
-            .iter()
-            .chain(&queue.consumers)
-            .copied()
-            .collect();
-        for link in links {
-            self.end_link(link, Condition::new(condition::RESOURCE_DELETED, &cause));
-        }
     }
 
     #[inline]
@@ -282,20 +254,18 @@ impl Broker {
     }
 
     pub(super) fn elect_exclusive(&mut self, key: usize) {
-        let queue = &mut self.queues[key];
-        let all = queue.policy.exclusive;
-        let claims = |link: &mut Link| {
-            link.consumer()
-                .is_some_and(|c| !c.browses && (all || c.exclusive))
-        };
-        let elected = queue
-            .consumers
-            .iter()
-            .copied()
-            .find(|&link| claims(&mut self.links[link]));
-        if std::mem::replace(&mut queue.exclusive, elected) != elected {
-            self.reconsider_groups(key);
+        let queue = &self.queues[key];
+        let claims =
+            |link: &usize| (self.consumer(*link)).is_some_and(|it| it.claims_all(&queue.policy));
+        let elected = queue.consumers.iter().copied().find(claims);
+        if std::mem::replace(&mut self.queues[key].exclusive, elected) == elected {
+            return;
         }
+        match elected.and_then(|link| self.links[link].consumer()) {
+            Some(only) => only.cursor.revisit_foreign(),
+            None => self.reconsider_groups(key),
+        }
+        self.stir(key);
     }
 
     /// Has consumers look again at the messages that they left to others for their groups.

@@ -4,7 +4,7 @@
 //! a move is as atomic and as durable as the send, and no consumer on the way sees it.
 
 use super::attach::{at_limit, invalid};
-use super::subscription::temporary_root;
+use super::temporary::temporary_root;
 use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{Attach, Condition, OwnedPayload, Value};

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::direct::DirectBuffer;
+use super::temporary::{TemporaryTopic, temporary_root};
 use super::{Broker, PeerId};
 use crate::amqp::{Condition, Value, condition};
 use crate::bus::config::Policy;
@@ -14,7 +15,6 @@ use crate::topic::{Matcher, Pattern};
 
 /// Starts the names of subscriptions' queues, in the store and in its catalog.
 pub(super) const SUBSCRIPTION_PREFIX: &str = "$subscription.";
-const TEMPORARY_PREFIX: &str = "$temporary-topic.";
 
 #[derive(Default)]
 pub(super) struct Topics {
@@ -27,12 +27,6 @@ pub(super) struct Topics {
     pub producers: BTreeSet<usize>,
     /// Room for one message's subscriptions.
     pub audience: Vec<usize>,
-}
-
-pub(super) struct TemporaryTopic {
-    /// The link that it lasts as long as.
-    pub owner: usize,
-    pub links: BTreeSet<usize>,
 }
 
 /// Names a durable or shared subscription.
@@ -71,30 +65,12 @@ pub(super) struct Subscription {
     pub direct: DirectBuffer,
 }
 
-/// The temporary topic that a name or pattern is, or is below.
-#[inline]
-pub(super) fn temporary_root(address: &str) -> Option<&str> {
-    (address.starts_with(TEMPORARY_PREFIX)).then(|| address.split('/').next())?
-}
-
 impl Topics {
     #[inline]
     pub fn matcher_for(&mut self, address: &str) -> &mut Matcher {
         match temporary_root(address) {
             Some(_) => &mut self.private_matcher,
             None => &mut self.matcher,
-        }
-    }
-
-    /// Refuses what belongs to a temporary topic that has gone.
-    #[inline]
-    pub fn check_exists(&self, address: &str) -> Result<(), Condition> {
-        match temporary_root(address) {
-            Some(root) if !self.temporary.contains_key(root) => Err(Condition::new(
-                condition::NOT_FOUND,
-                format!("the temporary topic {root:?} no longer exists"),
-            )),
-            _ => Ok(()),
         }
     }
 
@@ -289,42 +265,5 @@ impl Broker {
             None => {}
         }
         Ok(())
-    }
-
-    pub(super) fn create_temporary_topic(&mut self, owner: usize) -> String {
-        let id = self.next_id();
-        let name = format!("{TEMPORARY_PREFIX}{}.{id}", self.name);
-        let links = BTreeSet::new();
-        (self.topics.temporary).insert(name.as_str().into(), TemporaryTopic { owner, links });
-        name
-    }
-
-    /// Ends the temporary topic that a refused link has just made, if it made one.
-    pub(super) fn abandon_temporary_topic(&mut self, owner: usize) {
-        let newest = format!("{TEMPORARY_PREFIX}{}.{}", self.name, self.last_id);
-        self.leave_temporary_topic(owner, &newest);
-    }
-
-    /// Notes a link to an address, and gives the temporary topic that it depends on, if any.
-    pub(super) fn join_temporary_topic(&mut self, link: usize, address: &str) -> Option<Arc<str>> {
-        let root = temporary_root(address)?;
-        self.topics.temporary.get_mut(root)?.links.insert(link);
-        Some(root.into())
-    }
-
-    /// Undoes that. When the owner leaves, the topic ends with all its links.
-    pub(super) fn leave_temporary_topic(&mut self, link: usize, name: &str) {
-        let Some(topic) = self.topics.temporary.get_mut(name) else {
-            return;
-        };
-        topic.links.remove(&link);
-        if topic.owner == link
-            && let Some(topic) = self.topics.temporary.remove(name)
-        {
-            let cause = format!("the temporary topic {name:?} was deleted");
-            for link in topic.links {
-                self.end_link(link, Condition::new(condition::RESOURCE_DELETED, &cause));
-            }
-        }
     }
 }
