@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::code::*;
 use super::composite::{FieldReader, FieldWriter, unexpected};
-use super::{Condition, Field, Reader, Writer};
+use super::{Condition, Field, Reader, Value, Writer};
 use crate::error::Result;
 
 /// The end of a delivery.
@@ -171,7 +171,12 @@ impl Control {
             reader.skip()?;
         }
         match reader.descriptor()? {
-            DECLARE => Ok(Self::Declare),
+            DECLARE => match reader.value()? {
+                Value::List(fields) if fields.first().is_some_and(|id| *id != Value::Null) => Err(
+                    unexpected("declare of a local transaction, with no global id"),
+                ),
+                _ => Ok(Self::Declare),
+            },
             DISCHARGE => {
                 let mut fields = FieldReader::new(&mut reader)?;
                 Ok(Self::Discharge {

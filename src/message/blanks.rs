@@ -40,12 +40,13 @@ impl Blanks {
 }
 
 impl Sections<'_> {
-    /// The header as it came, if the envelope is plainly nothing more.
+    /// The header as it came, if the envelope is plainly nothing more. It must end before
+    /// `first-acquirer`, which stops being true once the bus has delivered the message.
     #[inline(always)]
     fn bare_header(&self) -> Option<&[u8]> {
         let envelope = self.payload.head.get(..self.envelope_end)?;
         let size = match *envelope {
-            [DESCRIBED, SMALL_ULONG, 0x70, LIST8, size, ..] => 5 + usize::from(size),
+            [DESCRIBED, SMALL_ULONG, 0x70, LIST8, size, ..=3, ..] => 5 + usize::from(size),
             [DESCRIBED, SMALL_ULONG, 0x70, LIST0] => 4,
             _ => 0,
         };

@@ -1,9 +1,10 @@
 //! Faults that a real broker shows only now and then, from a peer that shows them every time.
 
 use ferrymq::amqp::{Condition, Event, LinkId, Open, Outcome, Transmission, condition};
-use ferrymq::{Client, Consumer, Message, Options};
+use ferrymq::{Client, Consumer, ErrorKind, Message, Options};
 
-use crate::peer::{PATIENCE, Peer, listen};
+use crate::assert_fails;
+use crate::peer::{PATIENCE, Peer, connect, listen};
 
 /// Message `number`, after this many failed deliveries.
 fn encoded(number: u8, failures: u8) -> Vec<u8> {
@@ -111,4 +112,34 @@ fn what_classic_took_past_a_drain_does_not_overtake_what_comes_back() {
         let order = [("0", true), ("1", false), ("2", false), ("3", false)];
         assert_eq!(take(consumer, 4), order.map(|(n, mark)| (n.into(), mark)));
     });
+}
+
+#[test]
+fn a_full_queue_on_rabbitmq_is_no_fault_of_the_message() {
+    let (client, peer) = connect("profile=rabbitmq", Open::default(), |peer| {
+        peer.accept(1);
+        peer.take(Some(Outcome::Rejected(None)));
+        peer.finish();
+    });
+    let client = client.unwrap();
+    let producer = client.producer("address:///queues/q", &Options::new());
+    assert_fails(
+        producer.unwrap().send(&Message::new()),
+        ErrorKind::Full,
+        "full",
+    );
+    client.close(None).unwrap();
+    peer.join().unwrap();
+}
+
+#[test]
+fn a_producer_with_nothing_to_send_answers_a_drain() {
+    let (client, peer) = connect("", Open::default(), |peer| {
+        let link = peer.accept(0);
+        peer.connection.grant(link, 5, true);
+        peer.until(|connection, _| (connection.credit(link) == 0).then_some(()))
+    });
+    let client = client.unwrap();
+    let _producer = client.producer("q", &Options::new());
+    assert_eq!(peer.join().unwrap(), Some(()));
 }

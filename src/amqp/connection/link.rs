@@ -3,11 +3,14 @@
 use super::receiving::Partial;
 use super::session::{HANDLE_MAX, Session};
 use super::{Connection, Event, LinkId, Output, SessionId, violation};
-use crate::amqp::{Attach, Condition, Detach, Field, Flow, Performative, Role};
+use crate::amqp::outbox::FRAME_HEADER;
+use crate::amqp::{Attach, Condition, Detach, Field, Flow, Performative, Role, condition};
 use crate::error::{Result, error};
 
 /// What a link is taken to cost beyond the size of its attach.
 const LINK_COST: usize = 512;
+/// The most that an attach grows by as it is sent.
+const FILLED_IN: usize = 32;
 
 #[derive(Debug, Default)]
 pub(super) struct Link {
@@ -20,6 +23,9 @@ pub(super) struct Link {
     pub role: Role,
     pub channel: u16,
     pub handle: u32,
+    attach_sent: bool,
+    /// Whether the peer asked for our state before we had answered its attach.
+    owes_flow: bool,
     pub detach_sent: bool,
     detach_received: bool,
     /// Whether the sender's first delivery count is known.
@@ -32,9 +38,9 @@ pub(super) struct Link {
     pub last_gathered: usize,
 }
 
-/// With room for the frame's header, and for the fields that are filled in as it is sent.
+/// With room for the frame's header, and for what is filled in.
 fn size_of_frame(attach: &Attach) -> usize {
-    let mut encoded = vec![0; 32];
+    let mut encoded = vec![0; FRAME_HEADER + FILLED_IN];
     attach.write(&mut encoded);
     encoded.len()
 }
@@ -65,7 +71,7 @@ impl Link {
             drain: self.drain,
             ..Flow::default()
         };
-        session.send_in_order(out, Performative::Flow(flow));
+        session.send_in_order(out, self.handle, Performative::Flow(flow));
     }
 
     fn take_flow(&mut self, flow: &Flow) {
@@ -197,11 +203,23 @@ impl Connection {
             Role::Sender => attach.initial_delivery_count = Some(link.delivery_count),
             Role::Receiver => _ = attach.max_message_size.get_or_insert(max_message_size),
         }
-        session.send_in_order(out, Performative::Attach(Box::new(attach)));
+        // An answer repeats much of what the peer sent, which our own larger limit let through.
+        if size_of_frame(&attach) - FILLED_IN > out.peer_max_frame_size {
+            let cause = "the answer to an attach is larger than the peer's limit on a frame";
+            return self.close(Some(Condition::new(condition::FRAME_SIZE_TOO_SMALL, cause)));
+        }
+        link.attach_sent = true;
+        session.send_in_order(out, link.handle, Performative::Attach(Box::new(attach)));
+        if std::mem::take(&mut link.owes_flow) {
+            link.send_flow(session, out);
+        }
     }
 
     /// Detaches our end of a link, unless that is done. No settlement names it again.
     pub fn detach(&mut self, id: LinkId, closed: bool, error: Option<Condition>) {
+        if let Some(unanswered) = self.link(id).filter(|link| !link.attach_sent) {
+            self.send_attach(id, Attach::default(), unanswered.key);
+        }
         let Some((link, session, out)) = self.open_link(id) else {
             return;
         };
@@ -210,9 +228,9 @@ impl Connection {
         let detach = Detach {
             handle: link.handle,
             closed,
-            error: error.map(Box::new),
+            error: out.fitted(error),
         };
-        session.send_in_order(out, Performative::Detach(detach));
+        session.send_in_order(out, link.handle, Performative::Detach(detach));
         if link.role == Role::Sender {
             session.unsettled.retain(|sent| Some(sent.key) != link.key);
         }
@@ -275,10 +293,12 @@ impl Connection {
             return Ok(None);
         };
         let session = &mut self.sessions[channel];
-        if attach.handle > HANDLE_MAX || session.peer_handles.contains_key(&attach.handle) {
-            return Err(violation(
-                "an attach with a handle that is taken or too high",
-            ));
+        if attach.handle > HANDLE_MAX {
+            let what = "an attach with a handle that is too high";
+            return Err(self.close_for(condition::FRAMING_ERROR, what));
+        } else if session.peer_handles.contains_key(&attach.handle) {
+            let what = "an attach with a handle that is taken";
+            return Err(self.close_for(condition::HANDLE_IN_USE, what));
         }
         let role = attach.role.opposite();
         let (index, event) = match session.unanswered.remove(&(attach.name.clone(), role)) {
@@ -338,7 +358,8 @@ impl Connection {
             let link = &mut self.links[session.link_index(handle)? as usize];
             link.take_flow(flow);
             key = link.active_key();
-            if flow.echo && key.is_some() {
+            link.owes_flow |= flow.echo && !link.attach_sent;
+            if flow.echo && link.attach_sent && key.is_some() {
                 link.send_flow(session, &mut self.out);
             }
         } else if flow.echo {

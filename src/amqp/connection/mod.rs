@@ -23,8 +23,8 @@ use link::Link;
 use session::Session;
 
 use super::{
-    ByteQueue, Close, Condition, MAX_FRAME_SIZE, Open, Outbox, Payload, Performative, Pool,
-    condition, trace,
+    ByteQueue, Close, Condition, Disposition, Field, MAX_FRAME_SIZE, Open, Outbox, Outcome,
+    Payload, Performative, Pool, condition, trace,
 };
 use crate::error::{Error, Result, error};
 
@@ -32,6 +32,8 @@ use crate::error::{Error, Result, error};
 const CHANNEL_MAX: u16 = 4095;
 /// The frame size that every peer must take.
 const MIN_MAX_FRAME_SIZE: u32 = 512;
+/// More than a frame takes around the error in it.
+const ERROR_OVERHEAD: usize = 112;
 
 /// One AMQP connection, with its sessions and links.
 #[derive(Debug)]
@@ -92,6 +94,31 @@ impl Output {
 
     fn send(&mut self, channel: u16, performative: Performative) {
         self.push(channel, performative, Payload::default());
+    }
+
+    /// Cuts an error's description short, if its frame would be too large for the peer.
+    #[cold]
+    fn fit(&self, error: &mut Condition) {
+        let mut encoded = vec![0; ERROR_OVERHEAD];
+        error.write(&mut encoded);
+        let excess = encoded.len().saturating_sub(self.peer_max_frame_size);
+        if let (Some(text), Outbox::Encoded(_)) = (&mut error.description, &self.outbox) {
+            text.truncate(text.floor_char_boundary(text.len().saturating_sub(excess)));
+        }
+    }
+
+    fn fitted(&self, error: Option<Condition>) -> Option<Box<Condition>> {
+        let mut error = Box::new(error?);
+        self.fit(&mut error);
+        Some(error)
+    }
+
+    #[inline]
+    fn send_disposition(&mut self, channel: u16, mut disposition: Disposition) {
+        if let Some(Outcome::Rejected(Some(error))) = &mut disposition.state.outcome {
+            self.fit(error);
+        }
+        self.send(channel, Performative::Disposition(disposition));
     }
 }
 
@@ -205,7 +232,7 @@ impl Connection {
             self.open(open, None);
         }
         self.flush_dispositions();
-        let error = error.map(Box::new);
+        let error = self.out.fitted(error);
         self.out.send(0, Performative::Close(Close { error }));
         self.out.close_sent = true;
         for (_, link) in &mut self.links {
@@ -287,6 +314,14 @@ impl Connection {
         self.peer_channel_max = open.channel_max.unwrap_or(u16::MAX).min(CHANNEL_MAX);
         self.heartbeat.pace_for(open.idle_time_out);
         Ok(Some(Event::Opened(open)))
+    }
+
+    /// Closes for a violation that the specification has a condition of its own for.
+    #[cold]
+    fn close_for(&mut self, condition: &str, what: &str) -> Error {
+        let cause = violation(what);
+        self.close(Some(Condition::new(condition, cause.message())));
+        cause
     }
 
     fn next_serial(&mut self) -> u32 {

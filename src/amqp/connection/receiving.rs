@@ -11,14 +11,17 @@ use crate::error::Result;
 #[derive(Debug)]
 pub(super) struct Partial {
     first: Transfer,
-    /// `None` once the message is past the size limit.
+    /// `None` if the message is to be ignored, as one past the size limit is.
     bytes: Option<Vec<u8>>,
 }
 
 impl Partial {
     pub fn weight(&self) -> usize {
-        let transaction = (self.first.state.as_ref()).and_then(|it| it.transaction.as_ref());
-        transaction.map_or(0, Bytes::len) + self.bytes.as_ref().map_or(0, Vec::len)
+        self.transaction().map_or(0, Bytes::len) + self.bytes.as_ref().map_or(0, Vec::len)
+    }
+
+    fn transaction(&self) -> Option<&Bytes> {
+        self.first.state.as_ref()?.transaction.as_ref()
     }
 }
 
@@ -43,6 +46,12 @@ impl Connection {
             let channel = session.channel;
             self.settling.push(channel);
         }
+    }
+
+    /// Whether a message of this transaction has begun to arrive, and has not ended.
+    pub fn is_receiving_in(&self, transaction: &Bytes) -> bool {
+        let mut partials = (self.links.iter()).filter_map(|(_, link)| link.partial.as_ref());
+        self.partial_bytes > 0 && partials.any(|it| it.transaction() == Some(transaction))
     }
 
     /// Puts every disposition made so far in the outbox, so that no later transfer overtakes it.
@@ -79,7 +88,7 @@ impl Connection {
             index,
             serial: link.serial,
         };
-        let whole = link.partial.is_none() && !transfer.more && !transfer.aborted;
+        let whole = link.partial.is_none() && !(transfer.more | transfer.aborted | transfer.resume);
         if whole && payload.len() <= self.max_message_size {
             deliver(link, id, key, transfer, payload.head, payload.tail.cloned())
         } else {
@@ -135,9 +144,13 @@ fn gather<'a>(
         first.state.iter_mut().for_each(|it| it.outcome = None);
         Box::new(Partial {
             first,
-            bytes: Some(pool.take(link.last_gathered)),
+            // No delivery outlives its link here, so none can be resumed.
+            bytes: (!transfer.resume).then(|| pool.take(link.last_gathered)),
         })
     });
+    if (transfer.delivery_id).is_some_and(|id| Some(id) != partial.first.delivery_id) {
+        return Err(violation("a new delivery before the last one had ended"));
+    }
     partial.first.settled |= transfer.settled;
     let too_large = |bytes: &mut Vec<u8>| bytes.len() + payload.len() > limit;
     let oversized = partial.bytes.take_if(too_large).is_some();

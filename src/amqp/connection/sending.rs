@@ -91,8 +91,7 @@ impl Connection {
                 settled: true,
                 ..disposition.clone()
             };
-            self.out
-                .send(session.channel, Performative::Disposition(answer));
+            self.out.send_disposition(session.channel, answer);
         }
         Ok(Some(Event::Settled(&disposition.state)))
     }

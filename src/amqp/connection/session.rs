@@ -1,13 +1,13 @@
 //! Sessions: beginning, ending, and the window that counts frames.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use slab::Slab;
 
 use super::{CHANNEL_MAX, Connection, Event, Output, SessionId, Settlement, violation};
 use crate::amqp::{
     Begin, Condition, DeliveryState, Disposition, End, Flow, Ledger, OwnedPayload, Payload,
-    Performative, Role,
+    Performative, Role, condition,
 };
 use crate::error::{Result, error};
 
@@ -35,6 +35,8 @@ pub(super) struct Session {
     peer_window: u32,
     /// Transfers that wait for the window, and the frames that must not overtake them.
     held: VecDeque<(Performative, OwnedPayload)>,
+    /// Our handles for the links that have had frames in `held` since it was last empty.
+    held_handles: HashSet<u32>,
     /// The size of all the other frames that have been in `held` since it was last empty.
     held_bytes: usize,
     /// Its low 32 bits are the delivery id.
@@ -63,7 +65,7 @@ impl Session {
     #[inline(always)]
     pub fn send_transfer(&mut self, out: &mut Output, transfer: Performative, payload: Payload) {
         if self.is_blocked() {
-            self.held.push_back((transfer, payload.to_owned()));
+            self.hold(transfer, payload);
         } else {
             self.peer_window -= 1;
             self.next_outgoing_id = self.next_outgoing_id.wrapping_add(1);
@@ -71,9 +73,18 @@ impl Session {
         }
     }
 
-    /// Sends a link's attach, flow or detach, after the transfers and dispositions before it.
-    pub fn send_in_order(&mut self, out: &mut Output, frame: Performative) {
-        if self.held.is_empty() {
+    #[inline(never)]
+    fn hold(&mut self, frame: Performative, payload: Payload) {
+        if let Performative::Transfer(transfer) = &frame {
+            self.held_handles.insert(transfer.handle);
+        }
+        self.held.push_back((frame, payload.to_owned()));
+    }
+
+    /// Sends a link's attach, flow or detach, after that link's transfers and all dispositions. It
+    /// passes other links' transfers, since the window may stay shut until a receiver has had credit.
+    pub fn send_in_order(&mut self, out: &mut Output, handle: u32, frame: Performative) {
+        if !self.held_handles.contains(&handle) {
             self.send_now(out, frame);
         } else {
             let mut encoded = Vec::new();
@@ -109,7 +120,7 @@ impl Session {
                 settled: true,
                 state,
             };
-            out.send(self.channel, Performative::Disposition(disposition));
+            out.send_disposition(self.channel, disposition);
         }
     }
 
@@ -145,6 +156,7 @@ impl Session {
             }
         }
         if self.held.is_empty() {
+            self.held_handles.clear();
             out.held_bytes -= std::mem::take(&mut self.held_bytes);
         }
         was_blocked && !self.is_blocked()
@@ -197,7 +209,7 @@ impl Connection {
             && session.serial == id.serial
             && !session.end_sent
         {
-            let error = error.map(Box::new);
+            let error = self.out.fitted(error);
             session.send_now(&mut self.out, Performative::End(End { error }));
             session.end_sent = true;
         }
@@ -219,8 +231,11 @@ impl Connection {
     }
 
     pub(super) fn on_begin<'a>(&mut self, peer: u16, begin: &Begin) -> Result<Option<Event<'a>>> {
-        if peer > CHANNEL_MAX || self.our_channel(peer).is_ok() {
-            return Err(violation("a begin on a channel that is taken or too high"));
+        if peer > CHANNEL_MAX {
+            let what = "a begin on a channel that is too high";
+            return Err(self.close_for(condition::FRAMING_ERROR, what));
+        } else if self.our_channel(peer).is_ok() {
+            return Err(violation("a begin on a channel that is taken"));
         }
         let channel = match begin.remote_channel {
             Some(channel) => channel,

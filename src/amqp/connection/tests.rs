@@ -186,6 +186,24 @@ impl Pair {
         [&self.client, &self.server].map(|end| end.connection.credit(end.link.unwrap()))
     }
 
+    /// Gives the server a frame that the client's engine would not send.
+    fn forge(&mut self, channel: u16, frame: Performative, payload: &[u8]) -> Result<()> {
+        let mut bytes = ByteQueue::default();
+        bytes.put_frame(0, channel, payload.into(), |out| frame.write(out));
+        let bytes = Vec::from_iter(bytes.slices().flat_map(|it| it.to_vec()));
+        let taken = self.server.input(&bytes);
+        self.exchange().unwrap();
+        taken
+    }
+
+    /// The condition that the server closed with.
+    fn closed_with(&self) -> &Condition {
+        match self.client.frames.last() {
+            Some(Performative::Close(Close { error: Some(error) })) => error,
+            other => panic!("not closed with an error: {other:?}"),
+        }
+    }
+
     /// Has the client see a session window of `frames`.
     fn open_window(&mut self, frames: u32) {
         let transfers = self
@@ -390,6 +408,164 @@ fn a_frame_that_breaks_the_rules_closes_the_connection() {
             Some(Performative::Close(Close { error: Some(_) }))
         ));
     }
+}
+
+#[test]
+fn handles_and_channels_that_cannot_be_used_have_their_own_conditions() {
+    let attach = |handle| Attach {
+        handle,
+        ..Attach::default()
+    };
+    for (channel, frame, name) in [
+        (
+            0,
+            Performative::Attach(attach(0).into()),
+            condition::HANDLE_IN_USE,
+        ),
+        (
+            0,
+            Performative::Attach(attach(1 << 16).into()),
+            condition::FRAMING_ERROR,
+        ),
+        (
+            1 << 12,
+            Performative::Begin(Begin::default()),
+            condition::FRAMING_ERROR,
+        ),
+    ] {
+        let mut pair = Pair::linked(0);
+        pair.forge(channel, frame, &[]).unwrap_err();
+        assert_eq!(pair.closed_with().condition.0, name);
+    }
+}
+
+fn part(id: u32, change: fn(&mut Transfer)) -> Performative {
+    let mut transfer = Transfer {
+        delivery_id: Some(id),
+        ..Transfer::default()
+    };
+    change(&mut transfer);
+    Performative::Transfer(transfer)
+}
+
+#[test]
+fn aborted_and_resumed_deliveries_use_credit_and_are_not_delivered() {
+    let mut pair = Pair::linked(0);
+    pair.grant(5, false);
+    for frame in [
+        part(0, |it| it.more = true),
+        part(0, |it| it.aborted = true),
+        part(1, |it| it.resume = true),
+        part(2, |it| (it.resume, it.more) = (true, true)),
+        part(2, |_| {}),
+        part(3, |it| it.more = true),
+        part(3, |it| it.delivery_id = None),
+    ] {
+        pair.forge(0, frame, b"x").unwrap();
+    }
+    assert_eq!(pair.server.received, [(3, b"xx".to_vec())]);
+    assert_eq!(pair.credits()[1], 1);
+}
+
+#[test]
+fn two_deliveries_are_never_joined() {
+    let mut pair = Pair::linked(0);
+    pair.forge(0, part(0, |it| it.more = true), b"x").unwrap();
+    pair.forge(0, part(1, |_| {}), b"y").unwrap_err();
+    assert!(pair.server.received.is_empty());
+}
+
+#[test]
+fn a_shut_window_does_not_hold_up_another_link() {
+    let mut pair = Pair::linked(0);
+    pair.client.connection.out.peer_max_frame_size = 512;
+    pair.grant(1, false);
+    pair.open_window(1);
+    pair.send(0, &[7; 2000], None);
+    let client = &mut pair.client.connection;
+    let attach = Attach {
+        role: Role::Receiver,
+        ..Attach::default()
+    };
+    let receiver = client.attach(client.sessions[0].id(), attach, 1).unwrap();
+    client.grant(receiver, 3, false);
+    pair.exchange().unwrap();
+    assert_eq!(pair.credits()[1], 3);
+    assert!(pair.server.received.is_empty());
+}
+
+#[test]
+fn nothing_is_said_of_a_link_before_its_attach_is_answered() {
+    let asking = Performative::Flow(Flow {
+        handle: Some(1),
+        echo: true,
+        ..Flow::default()
+    });
+    let endings: [fn(&mut Connection, LinkId); 2] = [
+        |server, link| server.accept(link, Attach::default(), 1),
+        |server, link| server.detach(link, true, None),
+    ];
+    for end in endings {
+        let mut pair = Pair::linked(0);
+        let attach = Attach {
+            name: "slow".into(),
+            handle: 1,
+            ..Attach::default()
+        };
+        let (server, attach) = (
+            &mut pair.server.connection,
+            Performative::Attach(attach.into()),
+        );
+        let requested = server.handle(0, &attach, Payload::default()).unwrap();
+        let Some(Event::AttachRequested { link, .. }) = requested else {
+            panic!("{requested:?}");
+        };
+        server.defer(link, 1);
+        server.handle(0, &asking, Payload::default()).unwrap();
+        assert_eq!(server.unsent(), 0);
+        end(server, link);
+        pair.client.frames.clear();
+        pair.client.input(&pair.server.output()).unwrap();
+        let frames = &pair.client.frames[..];
+        assert!(matches!(
+            frames,
+            [Performative::Attach(_), Performative::Flow(_), ..]
+        ));
+    }
+}
+
+#[test]
+fn errors_and_answers_keep_to_the_peers_frame_size() {
+    let small = || {
+        let mut pair = Pair::linked(0);
+        pair.server.connection.out.peer_max_frame_size = 512;
+        pair
+    };
+    let (mut pair, long) = (small(), Condition::new("c", "é".repeat(1000)));
+    let (server, link) = (&mut pair.server.connection, pair.server.link.unwrap());
+    let state = DeliveryState {
+        transaction: Some(vec![0; 32].into()),
+        outcome: Some(Outcome::Rejected(Some(long.clone().into()))),
+    };
+    server.settle(link, u32::MAX, &state);
+    server.detach(link, true, Some(long.clone()));
+    server.end(server.sessions[0].id(), Some(long.clone()));
+    server.close(Some(long));
+    pair.exchange().unwrap();
+    assert!((400..=512).contains(&pair.client.largest_frame));
+
+    let mut pair = small();
+    let attach = Attach {
+        name: "n".repeat(600),
+        handle: 1,
+        ..Attach::default()
+    };
+    pair.forge(0, Performative::Attach(attach.into()), &[])
+        .unwrap();
+    assert_eq!(
+        pair.closed_with().condition.0,
+        condition::FRAME_SIZE_TOO_SMALL
+    );
 }
 
 #[test]

@@ -70,6 +70,14 @@ fn honoured(capabilities: &Symbols, on_topic: bool) -> Symbols {
     Symbols(capabilities.0.iter().filter(is_known).cloned().collect())
 }
 
+/// A temporary destination goes with its link, whatever was asked for.
+fn node_properties(is_dynamic: bool) -> Fields {
+    let policy = Value::described(code::DELETE_ON_CLOSE, Value::List(Vec::new()));
+    Fields(Vec::from_iter(
+        is_dynamic.then(|| ("lifetime-policy".into(), policy)),
+    ))
+}
+
 /// The selector among a source's filters, and the filter that it came from.
 fn selector_of(filters: &Fields) -> Result<(Option<Selector>, Fields), Condition> {
     for (name, filter) in &filters.0 {
@@ -214,6 +222,9 @@ impl Broker {
         answer.target = Some(TargetOrCoordinator::Target(Target {
             address,
             capabilities: honoured(&target.capabilities, on_topic),
+            expiry_policy: Some("link-detach".into()),
+            timeout: None,
+            dynamic_node_properties: node_properties(target.dynamic),
             ..target.clone()
         }));
         let when_full = attach
@@ -296,11 +307,15 @@ impl Broker {
         };
         answer.snd_settle_mode = Some(mode);
         answer.rcv_settle_mode = attach.rcv_settle_mode;
+        let is_durable = on_topic && source.durable.is_some_and(|level| level > 0);
         answer.source = Some(Source {
             address: Some(address),
             distribution_mode: Some(if copies || subscribes { "copy" } else { "move" }.into()),
             filter,
             capabilities: honoured(&source.capabilities, on_topic),
+            expiry_policy: Some(if is_durable { "never" } else { "link-detach" }.into()),
+            timeout: None,
+            dynamic_node_properties: node_properties(source.dynamic),
             ..source.clone()
         });
         Ok(Kind::Consumer(Box::new(Consumer {

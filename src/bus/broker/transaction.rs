@@ -59,9 +59,23 @@ pub(super) fn rolled_back(cause: &str) -> Condition {
 
 impl Broker {
     pub(super) fn on_control(&mut self, peer: PeerId, delivery: &Delivery) {
+        if delivery.settled {
+            let cause = "a message to the coordinator must not be settled";
+            return self.end_link(
+                delivery.key,
+                Condition::new(condition::ILLEGAL_STATE, cause),
+            );
+        }
         self.credit_coordinator(delivery.key);
         let outcome = match Control::decode(&delivery.payload().to_vec()) {
             Ok(Control::Declare) => self.declare(peer, delivery.key).map(Some),
+            Ok(Control::Discharge { transaction, .. })
+                if self.peers[peer].connection.is_receiving_in(&transaction) =>
+            {
+                // The end of this link would not roll back what another had declared.
+                _ = self.discharge(peer, delivery, &transaction, true);
+                return self.end_link(delivery.key, rolled_back("a message was only partly sent"));
+            }
             Ok(Control::Discharge { transaction, fail }) => {
                 self.discharge(peer, delivery, &transaction, fail)
             }

@@ -258,6 +258,13 @@ impl State {
             }
             outcome => {
                 let mut cause = refusal(outcome.as_ref());
+                let pending = self.producers[index].pending(sequence);
+                if self.broker.profile.rejects_when_full
+                    && matches!(outcome, Some(Outcome::Rejected(_)))
+                    && pending.is_some_and(|it| !it.may_be_unrouted)
+                {
+                    cause = error!(Full, "the queue is full or unavailable: {cause}");
+                }
                 // The copy that an earlier attachment carried may be stored, or still on its way.
                 if sequence < self.producers[index].first_never_sent {
                     cause = in_doubt(&cause.context("its resend failed"));
@@ -397,7 +404,13 @@ impl State {
             producer.link.detach(&mut self.connection);
         }
         match producer.link.stage {
-            Stage::Attached => self.transmit(index),
+            Stage::Attached => {
+                self.transmit(index);
+                let producer = &self.producers[index];
+                if producer.first_unsent == producer.next_sequence() {
+                    self.connection.drained(producer.link.id);
+                }
+            }
             Stage::Gone if producer.link.is_orphan => {
                 self.counted += producer.counters();
                 if self.producers.remove(index).settings.aim == Aim::Temporary {

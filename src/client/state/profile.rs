@@ -93,6 +93,8 @@ pub struct Profile {
     pub expired: Outcome,
     /// It releases a message that was published on a topic with no subscribers.
     pub releases_unrouted: bool,
+    /// It rejects a message for a queue only when that is full or away.
+    pub rejects_when_full: bool,
     /// It stores a resend once if the token is also a property of the message.
     pub detects_duplicates: bool,
     /// It would redeliver for ever, so consumers reject a message after this many deliveries.
@@ -136,6 +138,7 @@ const GENERIC: Profile = Profile {
         undeliverable_here: true,
     },
     releases_unrouted: false,
+    rejects_when_full: false,
     detects_duplicates: false,
     max_deliveries: None,
     needs_session_per_consumer: false,
@@ -190,6 +193,7 @@ static PROFILES: [Profile; 7] = [
         subscribing: Subscribing::FromDeclaredQueue,
         virtual_host_prefix: "vhost:",
         releases_unrouted: true,
+        rejects_when_full: true,
         dead_letter_queue: Some("DLQ"),
         temporary_names: &["amq.dyn-*", "ferrymq.temporary.*"],
         ..GENERIC

@@ -235,3 +235,13 @@ fn a_dead_letter_tells_its_fate_until_it_is_sent_again() {
         (Ok(None), message.properties())
     );
 }
+
+#[test]
+fn the_bus_does_not_repeat_a_claim_to_be_the_first_acquirer() {
+    let header = [0, 0x53, 0x70, 0xc0, 5, 4, 0x41, 0x40, 0x40, 0x41];
+    let encoded = [&header[..], &[0, 0x53, 0x77, 0x40]].concat();
+    let (stored, _) = Sections::parse(encoded[..].into())
+        .unwrap()
+        .with_blanks(true, false);
+    assert!(stored.head.starts_with(&[0, 0x53, 0x70, 0xc0, 2, 1, 0x41]));
+}

@@ -204,3 +204,34 @@ fn nothing_is_taken_after_a_close_that_is_still_to_be_answered() {
     rig.crash();
     assert_eq!(numbers(&rig.empty("q")), [0]);
 }
+
+#[test]
+fn an_answer_promises_no_longer_life_than_the_bus_gives() {
+    use crate::amqp::{Fields, code};
+    let policy = |code| {
+        let policy = Value::described(code, Value::List(Vec::new()));
+        Fields(vec![("lifetime-policy".into(), policy)])
+    };
+    let rig = &mut Rig::new("", None);
+    let asked = Source {
+        dynamic: true,
+        expiry_policy: Some("never".into()),
+        timeout: Some(60),
+        dynamic_node_properties: policy(code::DELETE_ON_CLOSE + 1),
+        ..Source::default()
+    };
+    let end = rig.attach(0, receiving(asked));
+    let given = rig.ends[end].answer.clone().unwrap().source.unwrap();
+    assert_eq!(
+        (
+            given.expiry_policy,
+            given.timeout,
+            given.dynamic_node_properties
+        ),
+        (
+            Some("link-detach".into()),
+            None,
+            policy(code::DELETE_ON_CLOSE)
+        )
+    );
+}

@@ -109,3 +109,55 @@ fn another_connection_cannot_use_a_transaction() {
         assert_eq!(rejection(&outcome).0, condition::TRANSACTION_UNKNOWN_ID);
     }
 }
+
+#[test]
+fn a_transaction_with_a_message_half_sent_cannot_commit() {
+    use crate::amqp::{Performative, Transfer};
+    let rig = &mut Rig::new("", None);
+    let coordinator = rig.coordinator(0);
+    let (id, producer) = (rig.declare(coordinator), rig.producer("q"));
+    rig.send_in(Some(&id), producer, &message(0));
+    let state = DeliveryState {
+        transaction: Some(id.clone()),
+        outcome: None,
+    };
+    let half = Performative::Transfer(Transfer {
+        handle: 1,
+        delivery_id: Some(9),
+        more: true,
+        state: Some(state.into()),
+        ..Transfer::default()
+    });
+    (rig.broker).handle(rig.clients[0].peer.unwrap(), 0, &half, b"half"[..].into());
+    assert_eq!(rig.discharge(coordinator, &id, false), None);
+    assert_eq!(
+        rig.detach_cause(coordinator),
+        condition::TRANSACTION_ROLLBACK
+    );
+    assert!(rig.empty("q").is_empty());
+}
+
+#[test]
+fn a_distributed_transaction_and_a_settled_request_are_refused() {
+    use crate::amqp::{Control, Transmission, Writer, code};
+    let rig = &mut Rig::new("", None);
+    let (coordinator, mut global) = (rig.coordinator(0), Vec::new());
+    let declare = Value::described(code::DECLARE, Value::List(vec!["xid".into()]));
+    global.put_value(&Value::described(code::AMQP_VALUE, declare));
+    rig.post(coordinator, &global, b"tag", None);
+    assert_eq!(
+        rejection(&rig.last_outcome(coordinator)).0,
+        condition::DECODE_ERROR
+    );
+
+    let ((connection, link), declare) = (rig.link(coordinator), Control::Declare.encode());
+    let settled = Transmission {
+        tag: b"tag",
+        token: None,
+        transaction: None,
+        payload: declare[..].into(),
+    };
+    connection.send(link, settled);
+    rig.settle();
+    assert_eq!(rig.detach_cause(coordinator), condition::ILLEGAL_STATE);
+}
