@@ -22,7 +22,6 @@ pub const CONNECTION_FORCED: &str = "amqp:connection:forced";
 pub const FRAMING_ERROR: &str = "amqp:connection:framing-error";
 pub const HANDLE_IN_USE: &str = "amqp:session:handle-in-use";
 pub const DETACH_FORCED: &str = "amqp:link:detach-forced";
-pub const TRANSFER_LIMIT_EXCEEDED: &str = "amqp:link:transfer-limit-exceeded";
 pub const MESSAGE_SIZE_EXCEEDED: &str = "amqp:link:message-size-exceeded";
 pub const TRANSACTION_UNKNOWN_ID: &str = "amqp:transaction:unknown-id";
 pub const TRANSACTION_ROLLBACK: &str = "amqp:transaction:rollback";

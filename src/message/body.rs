@@ -189,11 +189,6 @@ impl Message {
         Ok(self.body.content.to_bytes())
     }
 
-    /// Whether the body holds anything: a byte, a map or a stream.
-    pub fn has_content(&self) -> bool {
-        !self.body.content.is_empty()
-    }
-
     /// Replaces the body by any value that [`Self::body`] can give.
     #[inline(always)]
     pub fn set_body<'a>(&mut self, body: impl Into<Datum<'a>>) -> Result<()> {

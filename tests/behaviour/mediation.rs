@@ -21,7 +21,7 @@ behaviours! {
         a_full_destination_uses_up_no_deliveries, a_batch_shrinks_to_fit_a_transaction,
         a_destination_that_is_missing_fails_only_its_message, a_broken_body_is_not_sent,
         the_loss_of_its_own_destination_fails_no_message,
-        messages_that_keep_failing_are_fetched_one_at_a_time;
+        messages_that_keep_failing_are_fetched_one_at_a_time, other_messages_are_fetched_ahead;
 }
 
 /// Classic is set up here with a dead-letter queue that is not its usual one.
@@ -522,6 +522,24 @@ fn messages_that_keep_failing_are_fetched_one_at_a_time(place: &Place) {
         let third = next(&other);
         assert_eq!(first + second + number(&third), 3);
         other.ack(&third).unwrap();
+    });
+}
+
+fn other_messages_are_fetched_ahead(place: &Place) {
+    let (client, from) = place.filled(5);
+    let mediation = open(place, &client, &from, Some("to"), "");
+    let (leave, left) = mpsc::channel::<()>();
+    let steps = Steps::new().then(move |_: &mut Message| {
+        let _ = left.recv();
+        Ok(Outcome::Continue)
+    });
+    beside([(&mediation, steps)], || {
+        let (_leave, start) = (leave, std::time::Instant::now());
+        let rows = || client.bus_statistics().unwrap().destinations;
+        while !rows().iter().any(|row| row.figures.unacknowledged == 5) {
+            assert!(Some(start.elapsed()) < PATIENCE);
+            thread::sleep(MOMENT / 10);
+        }
     });
 }
 
