@@ -62,7 +62,7 @@ include $(wildcard bindings/*/build.mk)
 include packaging/build.mk tests/brokers.mk tests/limits.mk
 include examples/build.mk examples/flow/build.mk
 include tests/tracing/build.mk
-include fuzz/build.mk src/simulation/build.mk
+include fuzz/build.mk src/simulation/build.mk tests/soak/build.mk tests/sanitizers/build.mk
 
 test: toolchains test-rust test-c $(WRAPPERS:%=test-%)
 

@@ -45,4 +45,5 @@ lint-python: python
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy --strict bindings/python/src bindings/python/hatch_build.py examples
 	$(VENV)/bin/mypy --strict tools/broker benches
+	$(VENV)/bin/mypy --strict tests/soak
 	$(VENV)/bin/mypy --strict tools/generate
