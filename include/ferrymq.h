@@ -491,6 +491,13 @@ typedef bool (*ferry_operation)(void *context,
                                 ferry_message *reply);
 
 /**
+ * A dispatcher's reply or dead letter that is under way. `ferry_wait` sees it through, and then
+ * settles the message that it answers; after an error, that should be tried again. Disposing it
+ * withdraws what has not left the client, but wakes no call that waits on it.
+ */
+typedef ferry_handle ferry_answer;
+
+/**
  * The names that a `.bindings` or `jndi.properties` file defines.
  */
 typedef ferry_handle ferry_jndi;
@@ -1701,19 +1708,21 @@ enum ferry_status ferry_dispatcher_choose(ferry_dispatcher d,
                                           struct ferry_error *err);
 
 /**
- * For wrappers: dead-letters a received message for which `ferry_dispatcher_choose` failed, with
- * that reason. After an error the message should be tried again.
+ * For wrappers: starts to dead-letter a received message for which `ferry_dispatcher_choose`
+ * failed, with that reason. The caller owns `*out`.
  */
 enum ferry_status ferry_dispatcher_refuse(ferry_dispatcher d,
                                           ferry_message m,
+                                          ferry_answer *out,
                                           struct ferry_error *err);
 
 /**
- * For wrappers: addresses a copy of `reply` to a received message and sends it, unless that asks
- * for none, and then settles the message. After an error the message should be tried again.
+ * For wrappers: addresses a copy of `reply` to a received message and starts to send it, unless
+ * that asks for none. The caller owns `*out`.
  */
 enum ferry_status ferry_dispatcher_reply(ferry_message m,
                                          ferry_message reply,
+                                         ferry_answer *out,
                                          struct ferry_error *err);
 
 /**
@@ -2927,8 +2936,8 @@ enum ferry_status ferry_temporary_destination(ferry_temporary t,
 
 /**
  * Waits for the broker to answer a `ferry_*_open` or `ferry_session_end_transaction`, or for a
- * `ferry_closing` to end, and returns the result. After `FERRY_TIMEOUT`, call it again, or dispose
- * the handle to give up.
+ * `ferry_closing` or `ferry_answer` to end, and returns the result. After `FERRY_TIMEOUT`, call it
+ * again, or dispose the handle to give up.
  */
 enum ferry_status ferry_wait(ferry_handle h, int64_t timeout_ms, struct ferry_error *err);
 

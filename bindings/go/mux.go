@@ -139,30 +139,57 @@ func (x *Mux) Dispatch(ctx context.Context, message Message) (reply any, err err
 }
 
 // Serve is a [Handler], for [Consumer.Handle]. It dispatches the message and sends the reply to its
-// reply_to, if it has one. A message that has no handler is dead-lettered, with that reason.
+// reply_to, if it has one. A message that has no handler is dead-lettered, with that reason. If the
+// context ends and the broker does not confirm soon, it gives the context's error.
 func (x *Mux) Serve(ctx context.Context, message InboundMessage) error {
-	var cause C.ferry_error
 	call, err := x.choose(message)
 	if errors.Is(err, ErrUnknownOperation) || errors.Is(err, ErrConversion) || errors.Is(err, ErrMalformed) {
 		defer runtime.KeepAlive(x)
-		m := message.native()
-		return m.check(C.ferry_dispatcher_refuse(x.handle, m.live(), &cause), &cause)
+		return message.native().respond(ctx, func(m C.ferry_message, out *C.ferry_answer, e *C.ferry_error) result {
+			return C.ferry_dispatcher_refuse(x.handle, m, out, e)
+		})
 	} else if err != nil {
 		return err
 	}
-	result, err := call(ctx, message)
-	if err != nil || result == nil {
+	returned, err := call(ctx, message)
+	if err != nil || returned == nil {
 		return err
 	}
-	reply, isMessage := result.(Message)
+	reply, isMessage := returned.(Message)
 	if !isMessage {
-		if reply, err = NewMessageBuilder().BuildWithPayload(result); err != nil {
+		if reply, err = NewMessageBuilder().BuildWithPayload(returned); err != nil {
 			return err
 		}
 		defer reply.Dispose()
 	}
 	defer runtime.KeepAlive(reply)
+	return message.native().respond(ctx, func(m C.ferry_message, out *C.ferry_answer, e *C.ferry_error) result {
+		return C.ferry_dispatcher_reply(m, reply.native().live(), out, e)
+	})
+}
+
+// answerGrace is how many milliseconds an answer has once its context has ended, so that stopping a
+// service does not have its last requests handled twice.
+const answerGrace = 200
+
+// respond starts a dispatcher's answer to the message, and sees it through.
+func (m *message) respond(ctx context.Context, start func(C.ferry_message, *C.ferry_answer, *C.ferry_error) result) error {
+	defer runtime.KeepAlive(m)
+	var (
+		handle C.ferry_answer
+		cause  C.ferry_error
+	)
 	// The request's handle outlasts its handler, even one that has disposed it.
-	m := message.native()
-	return m.check(C.ferry_dispatcher_reply(m.handle, reply.native().live(), &cause), &cause)
+	if err := check(start(m.handle, &handle, &cause), &cause); err != nil {
+		return err
+	}
+	defer C.ferry_dispose(handle)
+	// The client that received the message has started the poller.
+	err := (&object{handle: handle, family: &family{poller: startedPoller}}).awaitAnswer(ctx)
+	if isCancellation(ctx, err) {
+		if status := C.ferry_wait(handle, answerGrace, &cause); status != C.FERRY_TIMEOUT {
+			return check(status, &cause)
+		}
+	}
+	return err
 }

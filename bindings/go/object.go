@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -84,11 +85,14 @@ func (o *object) call(call func(*C.ferry_error) result) error {
 
 // text reads a name that the library copies out.
 func (o *object) text(read func(*C.char, C.size_t, *C.ferry_error) result) (string, error) {
-	buffer := make([]C.char, 1<<16)
-	err := o.call(func(cause *C.ferry_error) result {
-		return read(&buffer[0], C.size_t(len(buffer)), cause)
-	})
-	return goString(buffer), err
+	for buffer := make([]C.char, 256); ; buffer = make([]C.char, 4*len(buffer)) {
+		err := o.call(func(cause *C.ferry_error) result {
+			return read(&buffer[0], C.size_t(len(buffer)), cause)
+		})
+		if !errors.Is(err, Status(C.FERRY_TOO_SMALL)) {
+			return goString(buffer), err
+		}
+	}
 }
 
 // Dispose is Close within the option close_timeout, and logs what Close would return.

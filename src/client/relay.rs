@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::state::{BrokerTraits, State};
 use super::{Consumer, Producer, Session};
 use crate::config::Options;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::message::{Destination, Message};
 
 /// A consumer's means to send replies and dead letters.
@@ -42,17 +42,17 @@ impl Relay {
         })
     }
 
-    /// Sends a message to its own destination, in the session's transaction if it has one.
-    pub fn send(&self, message: &Message) -> Result<()> {
-        let producer = {
-            let mut place = self.producer.lock();
-            match (place.take()).filter(|it| it.owner.wait(Some(Duration::ZERO)).is_ok()) {
-                Some(producer) => place.insert(producer),
-                None => place.insert(Arc::new(self.session.anonymous_producer(&Options::new())?)),
-            }
-            .clone()
+    /// Its anonymous producer, which may still be opening. One that has failed is replaced.
+    pub fn producer(&self) -> Result<Arc<Producer>> {
+        let mut place = self.producer.lock();
+        let has_failed = |it: &Producer| {
+            (it.owner.wait(Some(Duration::ZERO))).is_err_and(|e| e.kind() != ErrorKind::Timeout)
         };
-        producer.send(message).map(drop)
+        let producer = match place.take().filter(|it| !has_failed(it)) {
+            Some(producer) => producer,
+            None => Arc::new(Producer::open(&self.session, None, &Options::new())?),
+        };
+        Ok(place.insert(producer).clone())
     }
 }
 

@@ -5,16 +5,17 @@ use std::mem::MaybeUninit;
 
 use parking_lot::RwLock;
 
+use super::answer::{self, ferry_answer};
 use super::consumer::{FERRY_RECEIVE_FOR_HANDLER, ferry_consumer, ferry_receive_options, receive};
 use super::guard::{c_text, ferry_error, ferry_status, guard, required};
 use super::handles::ferry_handle;
 use super::lifetime::ferry_dispose;
 use super::message::{ferry_message, ferry_value, with_body};
-use super::objects::{Close, Kind, MessageSlot, Object, new_object, with_message, with_object};
+use super::objects::{Close, Kind, Object, new_object, with_message, with_object};
 use super::settle::settle;
 use crate::client::Verdict;
-use crate::error::{Error, ErrorKind, Result, error};
-use crate::mediation::{Ending, Operations, refuse, send_reply};
+use crate::error::{ErrorKind, Result, error};
+use crate::mediation::{Operations, Response};
 use crate::{BodyType, Consumer, Message};
 
 /// Gives each message to the handler of its operation: its `type`, or if that is not set,
@@ -84,50 +85,21 @@ pub(crate) fn choose(d: ferry_dispatcher, message: &Message) -> Result<Result<us
     Ok(look_up(d, message)?.map(|entry| entry.number))
 }
 
-/// What a dispatcher is to do about a received message.
-pub(crate) enum Response {
-    Refusal(Error),
-    Reply(Box<Message>),
-}
-
-/// A received message apart from its handle, which must not be held while a send waits.
-pub(crate) struct Received {
-    message: Message,
-    consumer: ferry_consumer,
-    can_reject: bool,
-}
-
-impl Received {
-    pub fn of(slot: &MessageSlot) -> Result<Self> {
-        if slot.consumer == 0 {
-            return Err(error!(
-                IllegalState,
-                "only a received message can be answered, and not its clone"
-            ));
-        }
-        Ok(Self {
-            message: slot.message.clone(),
-            consumer: slot.consumer,
-            can_reject: slot.awaits_settlement,
-        })
-    }
-
-    pub fn respond(&self, response: Response) -> Result<Ending> {
-        with_object(self.consumer, |consumer: &Consumer| match response {
-            Response::Refusal(cause) => refuse(consumer, &self.message, self.can_reject, &cause),
-            Response::Reply(reply) => send_reply(consumer, &self.message, self.can_reject, *reply),
-        })
-    }
+fn start_answer(m: ferry_message, response: Response) -> Result<ferry_answer> {
+    with_message(m, |slot| answer::start(slot, m, response))
 }
 
 fn respond(m: ferry_message, response: Response) -> Result<()> {
-    let ending = with_message(m, |slot| Received::of(slot))?.respond(response)?;
-    with_message(m, |slot| settle(slot, ending.verdict()))
+    let a = start_answer(m, response)?;
+    let ended = answer::wait(a, None);
+    ferry_dispose(a);
+    ended
 }
 
-fn reply_to(m: ferry_message, reply: ferry_message) -> Result<()> {
-    let reply = with_message(reply, |slot| Ok(Box::new(slot.message.clone())))?;
-    respond(m, Response::Reply(reply))
+fn as_reply(reply: ferry_message) -> Result<Response> {
+    with_message(reply, |slot| {
+        Ok(Response::Reply(Box::new(slot.message.clone())))
+    })
 }
 
 /// Calls a message's handler, and gives its reply or 0. The inner error is why it has no handler.
@@ -245,7 +217,7 @@ pub unsafe extern "C" fn ferry_dispatcher_run(
                 Err(cause) => respond(m, Response::Refusal(cause)),
                 Ok(0) => Ok(()),
                 Ok(reply) => {
-                    let sent = reply_to(m, reply);
+                    let sent = as_reply(reply).and_then(|reply| respond(m, reply));
                     give_up(reply, m);
                     sent
                 }
@@ -287,29 +259,36 @@ pub extern "C" fn ferry_dispatcher_choose(
     })
 }
 
-/// For wrappers: dead-letters a received message for which `ferry_dispatcher_choose` failed, with
-/// that reason. After an error the message should be tried again.
+/// For wrappers: starts to dead-letter a received message for which `ferry_dispatcher_choose`
+/// failed, with that reason. The caller owns `*out`.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_dispatcher_refuse(
     d: ferry_dispatcher,
     m: ferry_message,
+    out: Option<&mut MaybeUninit<ferry_answer>>,
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     guard(err, || {
-        match with_message(m, |slot| choose(d, &slot.message))? {
-            Err(cause) => respond(m, Response::Refusal(cause)),
-            Ok(_) => Err(error!(IllegalState, "the message has a handler")),
-        }
+        let out = required(out, "out")?;
+        let Err(cause) = with_message(m, |slot| choose(d, &slot.message))? else {
+            return Err(error!(IllegalState, "the message has a handler"));
+        };
+        out.write(start_answer(m, Response::Refusal(cause))?);
+        Ok(())
     })
 }
 
-/// For wrappers: addresses a copy of `reply` to a received message and sends it, unless that asks
-/// for none, and then settles the message. After an error the message should be tried again.
+/// For wrappers: addresses a copy of `reply` to a received message and starts to send it, unless
+/// that asks for none. The caller owns `*out`.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_dispatcher_reply(
     m: ferry_message,
     reply: ferry_message,
+    out: Option<&mut MaybeUninit<ferry_answer>>,
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
-    guard(err, || reply_to(m, reply))
+    guard(err, || {
+        required(out, "out")?.write(start_answer(m, as_reply(reply)?)?);
+        Ok(())
+    })
 }

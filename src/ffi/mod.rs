@@ -4,6 +4,7 @@
 //! They are the safety contract of every `unsafe` function here.
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 
+pub(crate) mod answer;
 pub(crate) mod bus;
 pub(crate) mod client;
 mod closing;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rustix::fd::{AsFd, AsRawFd};
 
+use super::answer;
 use super::closing::Ending;
 use super::consumer::{FERRY_RECEIVE_UNTIL_EMPTY, ferry_receive_options};
 use super::family::{with_client, with_owner, with_transaction};
@@ -71,22 +72,20 @@ impl Object for CompletionQueue {
 }
 
 /// Waits for the broker to answer a `ferry_*_open` or `ferry_session_end_transaction`, or for a
-/// `ferry_closing` to end, and returns the result. After `FERRY_TIMEOUT`, call it again, or dispose
-/// the handle to give up.
+/// `ferry_closing` or `ferry_answer` to end, and returns the result. After `FERRY_TIMEOUT`, call it
+/// again, or dispose the handle to give up.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_wait(
     h: ferry_handle,
     timeout_ms: i64,
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
-    guard(err, || match Kind::Closing.is_kind_of(h) {
-        true => with_object(h, |ending: &Ending| ending.result(timeout(timeout_ms))),
-        false => with_owner(h, |owner| owner.wait(timeout(timeout_ms))),
+    let limit = timeout(timeout_ms);
+    guard(err, || match Kind::of(h) {
+        Some(Kind::Closing) => with_object(h, |ending: &Ending| ending.result(limit)),
+        Some(Kind::Answer) => answer::wait(h, limit),
+        _ => with_owner(h, |owner| owner.wait(limit)),
     })
-}
-
-fn is_end_of_close(h: ferry_handle, event: ferry_event) -> bool {
-    Kind::Closing.is_kind_of(h) && event == FERRY_EVENT_READY
 }
 
 fn with_want(
@@ -144,13 +143,15 @@ pub extern "C" fn ferry_await(
     timeout_ms: i64,
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
-    guard(err, || {
-        if is_end_of_close(h, event) {
-            return with_object(h, |ending: &Ending| ending.await_end(timeout(timeout_ms)));
+    let limit = timeout(timeout_ms);
+    guard(err, || match (Kind::of(h), event) {
+        (Some(Kind::Closing), FERRY_EVENT_READY) => {
+            with_object(h, |ending: &Ending| ending.await_end(limit))
         }
-        with_want(h, event, argument, |owner, want| {
-            owner.await_want(want, timeout(timeout_ms))
-        })
+        (Some(Kind::Answer), FERRY_EVENT_READY) => answer::await_end(h, limit).map(drop),
+        _ => with_want(h, event, argument, |owner, want| {
+            owner.await_want(want, limit)
+        }),
     })
 }
 
@@ -171,12 +172,16 @@ pub extern "C" fn ferry_watch(
     err: Option<&mut MaybeUninit<ferry_error>>,
 ) -> ferry_status {
     guard(err, || {
-        if is_end_of_close(h, event) {
-            return with_object(h, |ending: &Ending| ending.watch(completion(queue, token)?));
+        let completion = completion(queue, token)?;
+        match (Kind::of(h), event) {
+            (Some(Kind::Closing), FERRY_EVENT_READY) => {
+                with_object(h, |ending: &Ending| ending.watch(completion))
+            }
+            (Some(Kind::Answer), FERRY_EVENT_READY) => answer::watch(h, completion),
+            _ => with_want(h, event, argument, |owner, want| {
+                owner.watch(want, completion)
+            }),
         }
-        with_want(h, event, argument, |owner, want| {
-            owner.watch(want, completion(queue, token)?)
-        })
     })
 }
 
@@ -186,9 +191,11 @@ pub extern "C" fn ferry_unwatch(h: ferry_handle, queue: ferry_queue, token: u64)
     // With either handle disposed, there is no watch left to withdraw.
     guard(None, || {
         let completion = completion(queue, token)?;
-        match Kind::Closing.is_kind_of(h) {
-            true => with_object(h, |ending: &Ending| ending.unwatch(&completion)),
-            false => with_owner(h, |owner| owner.unwatch(&completion)),
+        let unwatch = |owner: &Owner| owner.unwatch(&completion);
+        match Kind::of(h) {
+            Some(Kind::Closing) => with_object(h, |ending: &Ending| ending.unwatch(&completion)),
+            Some(Kind::Answer) => with_owner(answer::consumer(h)?, unwatch),
+            _ => with_owner(h, unwatch),
         }
     });
 }

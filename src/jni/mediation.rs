@@ -7,12 +7,13 @@ use super::env::{Array, Env, Outcome};
 use super::messages::parcel;
 use crate::Message;
 use crate::error::error;
-use crate::ffi::dispatcher::{Received, Response, Table, add, choose};
+use crate::ffi::answer;
+use crate::ffi::dispatcher::{Table, add, choose};
 use crate::ffi::guard::timeout;
 use crate::ffi::mediation::{conclude, create, mediation};
 use crate::ffi::objects::new_object;
 use crate::ffi::settle::settle;
-use crate::mediation::Turn;
+use crate::mediation::{Response, Turn};
 
 /// The bytes of a body, as Java holds them.
 type Content = (Array, jint, jint);
@@ -30,19 +31,17 @@ pub(super) fn optional_text(env: Env, text: Array) -> Outcome<Option<String>> {
     Ok((!text.is_null()).then(|| String::from_utf8_lossy(&bytes).into()))
 }
 
-/// Responds to a received message, settles it, and says whether it still awaits that.
+/// Starts to respond to a received message.
 fn respond(
     env: Env,
     (consumer, awaits_settlement): (u64, bool),
     (source, content): (Source, Content),
     response: Response,
-) -> Outcome<bool> {
+) -> Outcome<u64> {
     cache::with(env, source, |slot, buffer| {
         lend_content(env, content, &mut slot.message, buffer)?;
         (slot.consumer, slot.awaits_settlement) = (consumer, awaits_settlement);
-        let ending = Received::of(slot)?.respond(response)?;
-        settle(slot, ending.verdict())?;
-        Ok(slot.awaits_settlement)
+        Ok(answer::start(slot, 0, response)?)
     })
 }
 
@@ -74,24 +73,34 @@ natives! {
         })
     }
 
-    c"refuse" c"(JZJ[B[BII[B)Z"
+    c"refuse" c"(JZJ[B[BII[B)J"
     |env, consumer: u64, awaits_settlement: bool, key: jlong, image: Array,
-        content: Array, start: jint, len: jint, reason: Array| -> bool {
+        content: Array, start: jint, len: jint, reason: Array| -> u64 {
         let reason = optional_text(env, reason)?.unwrap_or_default();
         let request = (unchanged(key, image), (content, start, len));
         let refusal = Response::Refusal(error!(UnknownOperation, "{reason}"));
         respond(env, (consumer, awaits_settlement), request, refusal)
     }
 
-    c"reply" c"(JZJ[B[BIIJ[B[BI[BII)Z"
+    c"reply" c"(JZJ[B[BIIJ[B[BI[BII)J"
     |env, consumer: u64, awaits_settlement: bool, request_key: jlong, request_image: Array,
         request_content: Array, request_start: jint, request_len: jint,
         key: jlong, image: Array, log: Array, log_len: jint,
-        content: Array, start: jint, len: jint| -> bool {
+        content: Array, start: jint, len: jint| -> u64 {
         let reply = whole(env, Source { key, image, log, log_len }, (content, start, len))?;
         let request_content = (request_content, request_start, request_len);
         let request = (unchanged(request_key, request_image), request_content);
         respond(env, (consumer, awaits_settlement), request, Response::Reply(reply.into()))
+    }
+
+    c"settleAnswered" c"(JJZJ[B)Z"
+    |env, answer: u64, consumer: u64, awaits_settlement: bool, key: jlong, image: Array| -> bool {
+        let ending = answer::await_end(answer, None)??;
+        cache::with(env, unchanged(key, image), |slot, _| {
+            (slot.consumer, slot.awaits_settlement) = (consumer, awaits_settlement);
+            settle(slot, ending.verdict())?;
+            Ok(slot.awaits_settlement)
+        })
     }
 
     c"createMediation" c"(J[BJ[BJ)J"

@@ -1,6 +1,6 @@
 //! The dispatcher, for handlers that are written in Rust.
 
-use super::answer::{refuse, send_reply};
+use super::answer::{Answer, Response};
 use super::operations::Operations;
 use crate::error::Result;
 use crate::message::{BodyType, Message};
@@ -70,15 +70,16 @@ impl<'h> Dispatcher<'h> {
     pub fn run(&self, consumer: &Consumer, concurrency: usize) -> Result<()> {
         consumer.run(concurrency, |message| {
             let chosen = self.0.choose(message);
-            let ending = match chosen.and_then(|handler| Ok((handler, Body::of(message)?))) {
-                Err(cause) => refuse(consumer, message, consumer.holds(message), &cause)?,
+            let response = match chosen.and_then(|handler| Ok((handler, Body::of(message)?))) {
+                Err(cause) => Response::Refusal(cause),
                 Ok((handler, body)) => match handler(body, message)? {
                     None => return Ok(()),
-                    Some(reply) => {
-                        send_reply(consumer, message, consumer.holds(message), reply.clone())?
-                    }
+                    Some(reply) => Response::Reply(Box::new(reply.clone())),
                 },
             };
+            let answer =
+                Answer::start(consumer, message.clone(), consumer.holds(message), response);
+            let ending = answer?.finish(consumer)?;
             consumer.settle(message, ending.verdict()).map(drop)
         })
     }

@@ -20,7 +20,7 @@ mod pauses;
 mod router;
 pub mod steps;
 
-pub(crate) use answer::{Ending, refuse, send_reply};
+pub(crate) use answer::{Answer, Ending, Progress, Response};
 pub use dispatcher::{Body, Dispatcher};
 pub(crate) use engine::Turn;
 pub use engine::{Mediation, Stopper, Totals};

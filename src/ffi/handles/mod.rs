@@ -34,6 +34,7 @@ pub(crate) enum Kind {
     Mediation,
     Bus,
     Closing,
+    Answer,
 }
 
 impl Kind {
@@ -55,6 +56,7 @@ impl Kind {
         (Self::Mediation, "mediation"),
         (Self::Bus, "bus"),
         (Self::Closing, "closing"),
+        (Self::Answer, "dispatcher's answer"),
     ];
 
     #[inline(always)]

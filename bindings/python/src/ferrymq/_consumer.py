@@ -137,8 +137,9 @@ class Consumer(BaseConsumer, Resource):
         check_handler(handler, concurrency)
         with contextlib.suppress(Ended, DisposedError):
             run_handlers(
+                self._handle,
                 lambda timeout: finish(self._receive(timeout, flags=abi.FERRY_RECEIVE_FOR_HANDLER)),
                 handler,
                 concurrency,
-                stop or threading.Event(),
+                stop,
             )

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _abi as abi
 from ._consumer import Consumer
 from ._errors import ConversionError, InvalidArgumentError, MalformedError, UnknownOperationError
+from ._handlers import raise_if_interrupted
 from ._message import Message
-from ._native import Disposable, c_text, call, create, expect, result
+from ._native import MAIN_THREAD_SLICE, Disposable, Handle, c_text, call, create, deadline_after, expect, result, wait
 
 if TYPE_CHECKING:
     import asyncio
@@ -96,17 +97,19 @@ class Dispatcher(Disposable):
         except (UnknownOperationError, ConversionError, MalformedError):
             return None
 
-    def _refuse(self, message: Message) -> None:
-        call(abi.ferry_dispatcher_refuse, self._handle, message._handle)
+    def _refuse(self, request: Handle) -> Handle:
+        return create(abi.ferry_dispatcher_refuse, self._handle, request)
 
     def _serve(self, message: Message) -> object:
+        # The handler is free to dispose the message.
+        request = message._handle
         if (number := self._accept(message)) is None:
-            self._refuse(message)
+            _see_through(self._refuse(request))
         elif inspect.iscoroutine(reply := self._call(number, message)):
             # The loop refuses it.
             return reply
-        elif _is_wanted(reply, message):
-            _send(reply, message)
+        elif _is_wanted(reply, request):
+            _see_through(_start_reply(reply, request))
         return None
 
     def run(
@@ -124,26 +127,39 @@ class Dispatcher(Disposable):
         self, consumer: aio.Consumer, *, concurrency: int = 1, stop: asyncio.Event | None = None
     ) -> None:
         """As `run`, for a consumer of `ferrymq.aio`. Handlers may be async."""
-        # Programs without asyncio are spared its import.
-        from asyncio import to_thread
+
+        async def see_through(answer: Handle) -> None:
+            try:
+                await consumer._waiter.answer(answer)
+            finally:
+                abi.ferry_dispose(answer)
 
         async def serve(message: Message) -> None:
+            request = message._handle
             if (number := self._accept(message)) is None:
-                await to_thread(self._refuse, message)
+                await see_through(self._refuse(request))
                 return
             reply = self._call(number, message)
             reply = await reply if inspect.isawaitable(reply) else reply
-            if _is_wanted(reply, message):
-                await to_thread(_send, reply, message)
+            if _is_wanted(reply, request):
+                await see_through(_start_reply(reply, request))
 
         await consumer.run(serve, concurrency=concurrency, stop=stop)
 
 
-def _is_wanted(reply: object, request: Message) -> bool:
+def _is_wanted(reply: object, request: Handle) -> bool:
     # What a handler returns need not even be a body if nobody asks for it.
-    return reply is not None and request.is_set("reply_to")
+    return reply is not None and Message._owning(request).is_set("reply_to")
 
 
-def _send(reply: object, request: Message) -> None:
+def _start_reply(reply: object, request: Handle) -> Handle:
     message = reply if isinstance(reply, Message) else Message(reply)
-    call(abi.ferry_dispatcher_reply, request._handle, message._handle)
+    return create(abi.ferry_dispatcher_reply, request, message._handle)
+
+
+def _see_through(answer: Handle) -> None:
+    try:
+        while not wait(deadline_after(MAIN_THREAD_SLICE), abi.ferry_wait, answer):
+            raise_if_interrupted()
+    finally:
+        abi.ferry_dispose(answer)

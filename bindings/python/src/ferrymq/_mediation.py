@@ -13,7 +13,7 @@ from ._client import Client
 from ._errors import DisposedError, InvalidArgumentError
 from ._logs import logger
 from ._message import Message
-from ._native import MAIN_THREAD_SLICE, Handle, c_text, call, create, expect, fail
+from ._native import MAIN_THREAD_SLICE, Handle, c_text, call, create, expect, fail, is_main_thread
 from ._options import ConsumerOptions
 from ._resource import Resource, native_options
 from ._values import Address, name_of
@@ -151,7 +151,8 @@ class Mediation(Resource):
         call(abi.ferry_mediation_conclude, self._handle, message._handle, outcome, text)
 
     def _loop(self, stop: threading.Event | None) -> None:
-        err, patience = abi.ferry_error(), round(1000 * MAIN_THREAD_SLICE)
+        err = abi.ferry_error()
+        patience = round(1000 * MAIN_THREAD_SLICE) if stop or is_main_thread() else -1
         while True:
             if stop and stop.is_set():
                 self.stop()

@@ -35,6 +35,9 @@ Form = TypeVar("Form", str, bytes, dict[str, Any], list[Any])
 _quick_create = declare("ferry_python_message", Handle, may_wait=False)
 _quick_ack = declare("ferry_message_ack", ctypes.c_int, may_wait=False)
 
+_DISPOSED = create(abi.ferry_message_create)
+abi.ferry_dispose(_DISPOSED)
+
 _NO_PREVIEW: tuple[Any, ...] = (None, {}, None)
 _FORMS: dict[type, bytes] = {str: b"T", bytes: b"Y", dict: b"M", list: b"L"}
 
@@ -308,8 +311,8 @@ class Message(Fields, BodyAsTree):
 
     def dispose(self) -> None:
         """Frees it. If it is unsettled, it is delivered again once its consumer has closed."""
-        self._preview = _NO_PREVIEW
-        abi.ferry_dispose_later(self._handle)
+        # Letting go of the handle disposes it, unless a handler loop has yet to settle it.
+        self._preview, self._handle = _NO_PREVIEW, _DISPOSED
         self._consumer = None
 
     def __copy__(self) -> Self:

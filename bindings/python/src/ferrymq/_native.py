@@ -117,10 +117,13 @@ def deadline_after(timeout: float | None) -> float:
     return time.monotonic() + min(max(timeout, 0), 1e15)
 
 
+def is_main_thread() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
+
+
 def wait(deadline: float, function: Callable[..., int], *arguments: object) -> bool:
     """Makes a call that can be resumed after its time limit, in slices. False if time runs out."""
-    is_main = threading.get_ident() == threading.main_thread().ident
-    longest = MAIN_THREAD_SLICE if is_main else OTHER_THREAD_SLICE
+    longest = MAIN_THREAD_SLICE if is_main_thread() else OTHER_THREAD_SLICE
     while True:
         milliseconds = math.ceil(1000 * min(max(deadline - time.monotonic(), 0), longest))
         if call(function, *arguments, milliseconds, allow=abi.FERRY_TIMEOUT):

@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import os
+import sys
 import threading
 import weakref
 
@@ -24,7 +25,9 @@ _process = _Process()
 
 def start_logging() -> None:
     with _process.lock:
-        _process.log = _process.log or LogForwarder()
+        if not _process.log:
+            _process.log = LogForwarder()
+            _exit_with_worker()
         _process.log.follow_level()
 
 
@@ -57,6 +60,32 @@ def _exit() -> None:
         # This waits if another thread is closing it.
         abi.ferry_dispose(handle)
     _process.log.stop()
+
+
+def _exit_with_worker() -> None:
+    """A worker of `multiprocessing` ends without `atexit`, but runs that module's finalizers."""
+    if (workers := sys.modules.get("multiprocessing")) and workers.parent_process():
+        from multiprocessing.util import Finalize
+
+        Finalize(None, _exit_after_other_threads, exitpriority=-100)
+
+
+def _exit_after_other_threads() -> None:
+    def last() -> None:
+        this = threading.current_thread()
+        while others := [
+            each
+            for each in threading.enumerate()
+            if each is not this and not each.daemon and each.is_alive()
+        ]:
+            others[0].join()
+        _exit()
+
+    # Before Python 3.12, a worker waits for its threads only after its finalizers.
+    if threading.main_thread().is_alive():
+        threading.Thread(target=last, name="ferrymq-exit").start()
+    else:
+        _exit()
 
 
 def _forget_parent() -> None:

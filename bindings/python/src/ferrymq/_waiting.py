@@ -6,14 +6,17 @@ one here blocks its thread and never suspends; that of `ferrymq.aio` suspends an
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeAlias, TypeVar
 
 from . import _abi as abi
-from ._native import Handle, call, create, wait
+from ._dozing import Doze
+from ._native import MAIN_THREAD_SLICE, Handle, call, create, is_main_thread, wait
 
 T = TypeVar("T")
 Function: TypeAlias = Callable[..., int]
@@ -62,7 +65,14 @@ class Waiter(ABC):
 
 class _Blocking(Waiter):
     async def event(self, deadline: float, handle: Handle, event: int, about: Argument = 0) -> bool:
-        return wait(deadline, abi.ferry_await, handle, event, about)
+        # A native wait reads the socket itself, and so is the quicker while there is work.
+        soon = time.monotonic() + MAIN_THREAD_SLICE if is_main_thread() else deadline
+        if wait(min(soon, deadline), abi.ferry_await, handle, event, about):
+            return True
+        if deadline <= soon:
+            return False
+        with contextlib.closing(Doze()) as doze:
+            return doze.until(deadline, handle, event, about)
 
     async def result(
         self, deadline: float, handle: Handle, event: int, function: Function, *about: Argument

@@ -60,7 +60,7 @@ class HandlerLoop:
                 await self._handle(message)
 
     async def _handle(self, message: Message) -> None:
-        succeeded = False
+        handle, succeeded = message._handle, False
         try:
             outcome = self._handler(message)
             if inspect.isawaitable(outcome):
@@ -72,4 +72,4 @@ class HandlerLoop:
                 raise
             logger.exception("a handler failed")
         finally:
-            settle(message, succeeded)
+            settle(message, handle, succeeded)

@@ -44,16 +44,23 @@ final class Delivery {
   void refuse(MessageData body, String reason) throws JMSException {
     byte[] text = Native.utf8(reason);
     boolean isUnsettled = unsettledOn != null;
-    if (!Native.refuse(
-        consumer, isUnsettled, body.key, image, body.content, body.start, body.length, text)) {
-      unsettledOn = null;
-    }
+    finish(Native.refuse(consumer, isUnsettled, body.key, image, body.content, body.start, body.length, text));
   }
 
   /** Sends a dispatcher's reply to the message, which came with this content. */
   void reply(MessageData body, MessageData reply) throws JMSException {
-    if (!reply.replyTo(consumer, unsettledOn != null, image, body)) {
-      unsettledOn = null;
+    finish(reply.replyTo(consumer, unsettledOn != null, image, body));
+  }
+
+  private void finish(long answer) throws JMSException {
+    try {
+      session.handle.await(
+          timeout -> Native.awaitAnswer(answer, timeout), "the message is left unsettled");
+      if (!Native.settleAnswered(answer, consumer, unsettledOn != null, key, image)) {
+        unsettledOn = null;
+      }
+    } finally {
+      Native.close(answer);
     }
   }
 

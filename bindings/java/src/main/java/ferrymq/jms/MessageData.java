@@ -273,7 +273,7 @@ final class MessageData {
   }
 
   /** Sends this as the reply to a request, and returns whether that has still to be settled. */
-  boolean replyTo(long consumer, boolean isUnsettled, byte[] requestImage, MessageData request)
+  long replyTo(long consumer, boolean isUnsettled, byte[] requestImage, MessageData request)
       throws JMSException {
     return Native.reply(
         consumer,

@@ -252,8 +252,8 @@ final class Native {
   static native int chooseOperation(
       long dispatcher, long key, byte[] image, byte[] log, int logLength) throws JMSException;
 
-  /** Dead-letters a received message, and returns whether that has still to be settled. */
-  static native boolean refuse(
+  /** Starts to dead-letter a received message, and gives the answer to wait for. */
+  static native long refuse(
       long consumer,
       boolean isUnsettled,
       long key,
@@ -264,8 +264,8 @@ final class Native {
       byte[] reason)
       throws JMSException;
 
-  /** Replies to a received message, and returns whether that has still to be settled. */
-  static native boolean reply(
+  /** Starts to reply to a received message, and gives the answer to wait for. */
+  static native long reply(
       long consumer,
       boolean isUnsettled,
       long requestKey,
@@ -281,6 +281,10 @@ final class Native {
       int start,
       int length)
       throws JMSException;
+
+  /** Settles a message as its answer says, and returns whether that has still to be done. */
+  static native boolean settleAnswered(
+      long answer, long consumer, boolean isUnsettled, long key, byte[] image) throws JMSException;
 
   static native long createMediation(long source, byte[] from, long target, byte[] to, long options)
       throws JMSException;
