@@ -63,6 +63,7 @@ include packaging/build.mk tests/brokers.mk tests/limits.mk
 include examples/build.mk examples/flow/build.mk
 include tests/tracing/build.mk
 include fuzz/build.mk src/simulation/build.mk tests/soak/build.mk tests/sanitizers/build.mk
+include tests/faults/languages/build.mk
 
 test: toolchains test-rust test-c $(WRAPPERS:%=test-%)
 
@@ -90,6 +91,8 @@ $(BUILD)/tests/%: tests/c/%.cpp $(wildcard tests/c/*.h include/*.hpp include/fer
 	c++ -std=c++17 $(STRICT) $< -o $@ $(C_LIBS)
 
 test-c: $(C_TESTS)
+	@for name in $$(grep ^ferry_ packaging/symbols.txt); do \
+	  grep -qw $$name tests/c/races.c || { echo "add $$name to tests/c/races.c"; exit 1; }; done
 	@set -e; for test in $^; do echo $$test; $$test; done
 	cc -std=c99 $(STRICT) examples/poll_loop/main.c -o $(BUILD)/tests/poll_loop $(C_LIBS)
 	test "$$($(BUILD)/tests/poll_loop)" = "1000 sales at 100 tills: 5500 cents"

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -65,18 +66,42 @@ func TestClosingRacesOtherCalls(t *testing.T) {
 	}
 }
 
+// callEveryMethod calls each with zero values, except Dispose.
+func callEveryMethod(target any) (err error) {
+	value := reflect.ValueOf(target)
+	for i := range value.NumMethod() {
+		method := value.Method(i)
+		var arguments []reflect.Value
+		for j := range method.Type().NumIn() {
+			arguments = append(arguments, reflect.Zero(method.Type().In(j)))
+		}
+		if value.Type().Method(i).Name == "Dispose" {
+			continue
+		}
+		for _, result := range method.Call(arguments) {
+			if cause, isError := result.Interface().(error); isError {
+				err = errors.Join(err, cause)
+			}
+		}
+	}
+	return err
+}
+
 func TestDisposeRacesEveryOtherCall(t *testing.T) {
 	captureLog(t)
-	random, url, ctx := rand.New(rand.NewPCG(3, 4)), memoryURL(t), context.Background()
+	random, ctx, mux := rand.New(rand.NewPCG(3, 4)), context.Background(), new(ferrymq.Mux)
+	ok(t, naming[string](mux, "handleText"))
 	for round := range 50 {
-		queue := fmt.Sprint("q", round)
-		client := must(ferrymq.Connect(ctx, url, ferrymq.WithRetryDelay(0)))
+		queue, bus := fmt.Sprint("q", round), must(ferrymq.NewBus())
+		client := must(ferrymq.Connect(ctx, bus.URL(), ferrymq.WithRetryDelay(0)))
 		producer := must(client.Producer(ctx, queue, ferrymq.WithReportOutcomes(true)))
 		consumer, inbox := must(client.Consumer(ctx, queue)), must(client.TemporaryQueue(ctx))
 		own := must(ferrymq.NewMessageBuilder().WithReplyTo(inbox.Destination()).BuildWithStringPayload("a"))
 		must(producer.Send(ctx, own))
 		received, selector := must(consumer.Receive(ctx)), must(ferrymq.NewSelector("n > 1"))
-		all := []ferrymq.Disposable{client, producer, consumer, inbox, own, received, selector}
+		mediation, graph := must(client.Mediation(ctx, queue, "out")), must(ferrymq.NewGraph("JSON:"))
+		spare := text("{}")
+		all := []ferrymq.Disposable{client, producer, consumer, inbox, own, received, selector, mediation, graph, spare, bus}
 		var group sync.WaitGroup
 		for _, call := range []func() error{
 			func() error { return failure(client.Producer(ctx, queue)) },
@@ -106,6 +131,25 @@ func TestDisposeRacesEveryOtherCall(t *testing.T) {
 				return errors.Join(own.SetProperty("n", received.Dump()), own.AppendPayload([]byte("b")))
 			},
 			func() error { return failure(selector.Matches(own)) },
+			func() error { return errors.Join(failure(mux.Dispatch(ctx, own)), mux.Serve(ctx, received)) },
+			func() error { return consumer.Handle(ctx, 1, mux.Serve) },
+			func() error { return mediation.Run(ctx, signing("m")) },
+			func() error { return failure(client.Bridge(ctx, "idle", client, fmt.Sprint(mediation.Totals()))) },
+			func() error {
+				return errors.Join(failure(client.Counters()), failure(producer.Counters()), failure(consumer.Counters()))
+			},
+			func() error {
+				for _, err := range client.Browse(ctx, queue) {
+					return err
+				}
+				return client.Err()
+			},
+			func() error {
+				return errors.Join(failure(bus.Listen()), failure(bus.CutConnections()), bus.SetRefusing(bus.URL() == ""))
+			},
+			func() error {
+				return errors.Join(spare.SetGraph(graph, ""), callEveryMethod(graph), callEveryMethod(received), callEveryMethod(spare))
+			},
 		} {
 			group.Go(func() {
 				for slices.ContainsFunc(all, func(each ferrymq.Disposable) bool { return !each.IsDisposed() }) {

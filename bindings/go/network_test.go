@@ -113,6 +113,28 @@ func TestCancelledWaitsForTheBrokerAreInDoubt(t *testing.T) {
 	fails(t, err, context.Canceled, "")
 }
 
+func TestCancellingEndsTheWaitForAReplyToBeConfirmed(t *testing.T) {
+	f, proxy := throughProxy(t, ferrymq.WithSendTimeout(time.Hour), ferrymq.WithRequestTimeout(time.Hour))
+	captureLog(t)
+	mux := new(ferrymq.Mux)
+	ok(t, naming[string](mux, "handleText"))
+	consumer, request := f.consumer(), must(ferrymq.NewMessageBuilder().WithReplyTo("inbox").BuildWithStringPayload("a"))
+	// The first is held up as its producer opens, and the last as it is sent.
+	for _, isHeldUp := range []bool{true, false, true} {
+		must(f.producer.Send(f.ctx, request))
+		received := must(consumer.Receive(f.ctx))
+		if !isHeldUp {
+			ok(t, mux.Serve(f.ctx, received))
+			continue
+		}
+		proxy.Lock()
+		err := mux.Serve(f.within(10*time.Millisecond), received)
+		proxy.Unlock()
+		equal(t, err, context.DeadlineExceeded)
+		ok(t, received.Reject("it is still unsettled"))
+	}
+}
+
 func TestCloseReportsWhatItCouldNotFlush(t *testing.T) {
 	f, proxy := throughProxy(t)
 	proxy.Lock()

@@ -80,17 +80,22 @@ func (c *Client) Reply(ctx context.Context, request Message, payload any) error 
 		return err
 	}
 	defer reply.Dispose()
-	if c.replier.Load() == nil {
+	if known := c.replier.Load(); known == nil || known.hasFailed() {
 		replier, err := c.AnonymousProducer(ctx)
 		if err != nil {
 			return err
 		}
-		if !c.replier.CompareAndSwap(nil, replier) {
-			replier.Dispose()
-		}
+		// Whichever is left over is collected.
+		c.replier.CompareAndSwap(known, replier)
 	}
 	_, err = c.replier.Load().Send(ctx, reply)
 	return err
+}
+
+// hasFailed tells whether the broker has ended it for good.
+func (p *Producer) hasFailed() bool {
+	status := p.try(func(ms C.int64_t) result { return C.ferry_wait(p.handle, ms, nil) })
+	return status != C.FERRY_OK && status != C.FERRY_TIMEOUT
 }
 
 // ReplyPrefix gives the topic under which a message's reply_to_suffix names this client's reply

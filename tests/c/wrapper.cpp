@@ -1,6 +1,7 @@
 // ferrymq.hpp.
 
 #include <ferrymq.hpp>
+#include <functional>
 #include <poll.h>
 #include <thread>
 
@@ -186,6 +187,62 @@ static void a_poll_loop_outlasts_a_cut() {
     CHECK(client.temporary_queue().destination().rfind("temp-queue://", 0) == 0);
 }
 
+static void dispose_races_every_other_call(std::size_t first) {
+    Bus bus;
+    Client client(bus.url(), {{"retry_delay", 0ms}});
+    Session session = client.transacted_session();
+    Producer producer = client.producer("q"), joined = session.producer("q");
+    Consumer consumer = client.consumer("q");
+    Temporary inbox = client.temporary_queue();
+    Message own("a");
+    producer.send(own.set_reply_to(inbox.destination()));
+    Message received = *consumer.receive();
+    Selector selector("n > 1");
+    CompletionQueue queue;
+    std::vector<const Handle *> all = {&bus,   &client, &session,  &producer, &joined, &consumer,
+                                       &inbox, &own,    &received, &selector, &queue};
+    std::function<void()> calls[] = {
+        [&] { bus.listen(), bus.url(), bus.cut_connections(), bus.set_refusing(false); },
+        [&] { client.session().consumer("q"), client.anonymous_producer().close(); },
+        [&] { client.temporary_topic().destination(), inbox.destination(), client.name(); },
+        [&] { client.check(), client.next_change(1ms), client.unsubscribe("s"); },
+        [&] { joined.send(own), session.commit(), session.rollback(), session.recover(); },
+        [&] { producer.send(own), producer.send_nowait(received), producer.flush(); },
+        [&] { producer.request(own, 1ms), (void)consumer.receive(1ms), consumer.recover(); },
+        [&] { consumer.run([](Message &message) { message.nack(); }, [](std::exception_ptr) {}); },
+        [&] {
+            received.reply("b").encode(), received.ack(), received.dump(), received.reject("no");
+        },
+        [&] { own.set_body("b").append_body("c").set_attachment("d").set_property("n", 2); },
+        [&] { own.body(), own.body_buffer(), own.attachment(), own.properties(), own.ttl(); },
+        [&] { own.clone().reset(), own.property("n"), own.delete_property("n"); },
+        [&] {
+            selector.matches(own), queue.watch(consumer, FERRY_EVENT_MESSAGE, 1), queue.take(1ms);
+        },
+    };
+    auto is_live = [](const Handle *each) { return !each->is_disposed(); };
+    std::vector<std::thread> threads;
+    for (auto &call : calls) {
+        threads.emplace_back([&] {
+            while (std::any_of(all.begin(), all.end(), is_live)) {
+                try {
+                    call();
+                } catch (const Error &error) {
+                    CHECK(error.status() != FERRY_INTERNAL);
+                }
+                std::this_thread::sleep_for(100us);
+            }
+        });
+    }
+    for (std::size_t i = 0; i < all.size(); i++) {
+        std::this_thread::sleep_for(500us);
+        all[(first + i) % all.size()]->dispose();
+    }
+    for (std::thread &thread : threads) {
+        thread.join();
+    }
+}
+
 int main() {
     values_keep_their_types();
     fields_are_typed();
@@ -194,5 +251,8 @@ int main() {
     an_exception_rolls_back();
     a_handler_answers_until_it_is_disposed();
     a_poll_loop_outlasts_a_cut();
+    for (std::size_t first = 0; first < 11; first++) {
+        dispose_races_every_other_call(first);
+    }
     CHECK(ferry_live_handles() == 0);
 }

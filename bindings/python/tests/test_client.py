@@ -216,10 +216,11 @@ def test_handlers_run_at_the_chosen_concurrency(client, producer, consumer, queu
     assert left_in(client, queue) == []
 
 
-def test_a_handler_may_settle_and_dispose_its_message(client, producer, consumer, queue, caplog):
+@pytest.mark.parametrize("settle", [ferrymq.Message.ack, id])
+def test_a_handler_may_dispose_its_message(client, producer, consumer, queue, caplog, settle):
     producer.send("mine")
     stop = threading.Event()
-    consumer.run(lambda message: (message.ack(), message.dispose(), stop.set()), stop=stop)
+    consumer.run(lambda message: (settle(message), message.dispose(), stop.set()), stop=stop)
     consumer.close()
     assert "could not be settled" not in caplog.text
     assert left_in(client, queue) == []

@@ -118,7 +118,9 @@ def race_every_call(pool, bus, chance):
     tx, inbox, selector = client.transaction(), client.temporary_queue(), ferrymq.Selector("n > 1")
     producer.send(Message("x", reply_to=inbox))
     received, own = consumer.receive(10), Message("x", properties={"n": 2})
-    request = producer.start_request(own)
+    request, graph, spare = producer.start_request(own), ferrymq.Graph("JSON:"), Message("{}")
+    dispatcher = ferrymq.Dispatcher({"handleText": str.upper})
+    mediation = ferrymq.Mediation(client, "q", [lambda copy: copy.append_body("m")], to="out")
     calls = [
         lambda: client.producer("q").close(),
         lambda: client.anonymous_producer().dispose(),
@@ -141,8 +143,19 @@ def race_every_call(pool, bus, chance):
         lambda: (received.clone(), received.encode(), received.dump(), dict(received.properties)),
         lambda: (own.append_body("y"), own.properties.update(n=3), own.body, own.read_body()),
         lambda: selector.matches(own),
+        lambda: (dispatcher.dispatch(own), dispatcher.on(str(chance.random()))(print)),
+        lambda: dispatcher.run(consumer),
+        mediation.run,
+        lambda: (mediation.totals, ferrymq.Mediation(client, "idle").stop()),
+        lambda: (client.counters(), producer.counters(), consumer.counters()),
+        lambda: (graph.__setitem__("a", 1), graph["a"], graph.__delitem__("a"), bytes(graph)),
+        lambda: (spare.set_graph(graph.convert()), spare.graph(), spare.graph_bytes()),
+        lambda: (spare.append_attachment(b"a"), spare.set_qualified("user.n", 1), spare.reset()),
+        lambda: [getattr(received, name) for name in dir(received) if name[0] != "_"],
+        lambda: (bus.listen(), bus.cut_connections(), bus.url),
     ]
     everything = [client, producer, consumer, tx, inbox, selector, received, own, request]
+    everything += [graph, spare, dispatcher, mediation, bus]
 
     def repeat(call):
         while not all(each.is_disposed for each in everything):
@@ -154,15 +167,15 @@ def race_every_call(pool, bus, chance):
 
     running = [pool.submit(repeat, call) for call in calls]
     time.sleep(chance.uniform(0, 0.01))
-    running += [pool.submit(each.dispose) for each in chance.sample(everything * 2, 18)]
+    running += [pool.submit(each.dispose) for each in chance.sample(everything * 2, 28)]
     for future in running:
         future.result(timeout=60)
 
 
 def test_dispose_races_every_other_call():
     chance = random.Random(6)
-    with ThreadPoolExecutor(30) as pool:
-        for _ in range(40):
+    with ThreadPoolExecutor(40) as pool:
+        for _ in range(30):
             with ferrymq.testing.Bus() as bus:
                 race_every_call(pool, bus, chance)
 

@@ -97,7 +97,8 @@ def test_the_decorator_and_the_second_parameter():
 def test_a_loop_replies_retries_and_dead_letters(client, producer, consumer):
     failures = [ValueError("not yet")]
 
-    def flaky(body):
+    def flaky(body, message):
+        message.dispose()
         if failures:
             raise failures.pop()
         return Message({"got": body}, type="done")

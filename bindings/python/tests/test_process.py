@@ -90,6 +90,77 @@ def test_ctrl_c_interrupts_a_blocking_call_and_loses_nothing(small_bus, call):
         assert finish(process) == ["usable", "xxxxx"] + ["later"] * ("later" in call)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "dispatcher.run(consumer)",
+        "dispatcher.run(consumer, concurrency=2)",
+        "asyncio.run(serve())",
+    ],
+)
+def test_ctrl_c_interrupts_a_reply_and_its_request_comes_again(call):
+    code = f"""
+        import logging, ferrymq.aio, ferrymq.testing
+        logging.disable()
+        bus, arrived = ferrymq.testing.Bus(), threading.Barrier(1 + {"concurrency" in call})
+        outage = bus.outage()
+
+        def handle(body):
+            if arrived.wait() == 0:
+                outage.__enter__()
+                print("waiting")
+            arrived.wait()
+            return body
+
+        async def serve():
+            client = await ferrymq.aio.connect(bus.listen(), **limits)
+            await dispatcher.run_async(await client.consumer("q"))
+
+        limits = dict(send_timeout=3600, request_timeout=3600, close_timeout=0)
+        dispatcher, local = ferrymq.Dispatcher({{"handleText": handle}}), bus.connect()
+        for _ in range(2):
+            local.producer("q").send(ferrymq.Message("a", reply_to="inbox"))
+        if {"consumer" in call}:
+            consumer = ferrymq.connect(bus.listen(), **limits).consumer("q")
+        try:
+            {call}
+        except KeyboardInterrupt:
+            again = local.consumer("q")
+            print(again.receive(60).body, again.receive(60).body)
+    """
+    with program("", "", code) as process:
+        interrupt(process)
+        assert finish(process) == ["a", "a"]
+
+
+@pytest.mark.parametrize("call", ["consumer.receive()", "consumer.run(print, concurrency=8)"])
+def test_an_idle_program_seldom_wakes(call):
+    code = f"""
+        def wakes():
+            threads = [open(f"/proc/self/task/{{each}}/status").read() for each in watched]
+            return sum(int(each.split("voluntary_ctxt_switches:")[1].split()[0]) for each in threads)
+
+        def measure():
+            global watched
+            # Slices of 50 ms would never leave it quiet for this long.
+            for _ in range(200):
+                others = [each for each in threading.enumerate() if "handler" in each.name]
+                watched = [os.getpid(), *(each.native_id for each in others if each.native_id)]
+                before = wakes()
+                time.sleep(0.3)
+                if wakes() == before:
+                    print("quiet")
+                    break
+            os._exit(0)
+
+        consumer = ferrymq.connect(url).consumer(queue)
+        threading.Thread(target=measure).start()
+        {call}
+    """
+    with program("mem://", "idle", code) as process:
+        assert finish(process) == ["quiet"]
+
+
 def test_ctrl_c_interrupts_a_connect():
     code = """
         try:
@@ -265,6 +336,22 @@ def test_exit_flushes_what_is_open(server, queue, ending):
     with program(server, queue, OPEN, ending) as process:
         assert finish(process) == []
     assert bodies(server, queue) == [*map(str, range(500))]
+
+
+def test_a_worker_of_multiprocessing_flushes_after_its_threads(server, queue):
+    code = """
+        import multiprocessing
+
+        def work():
+            global producer
+            producer = ferrymq.connect(url).producer(queue)
+            threading.Timer(0.1, lambda: [producer.send_nowait("a") for _ in range(500)]).start()
+
+        multiprocessing.get_context("fork").Process(target=work).start()
+    """
+    with program(server, queue, code) as process:
+        assert finish(process) == []
+    assert bodies(server, queue) == ["a"] * 500
 
 
 def test_an_uncaught_exception_flushes_too(server, queue):

@@ -524,6 +524,7 @@ ferry_dispatcher_refuse = declare(
     c.c_int,
     c.c_uint64,
     c.c_uint64,
+    c.POINTER(c.c_uint64),
     c.POINTER(ferry_error),
     may_wait=True,
 )
@@ -532,6 +533,7 @@ ferry_dispatcher_reply = declare(
     c.c_int,
     c.c_uint64,
     c.c_uint64,
+    c.POINTER(c.c_uint64),
     c.POINTER(ferry_error),
     may_wait=True,
 )

@@ -98,11 +98,12 @@ class BaseClient(BaseResource):
         if not isinstance(request, Message):
             expect(request, Message)
         reply = request.reply(body)
-        if self._replier is None:
+        usable = abi.FERRY_OK, abi.FERRY_TIMEOUT
+        if self._replier is None or abi.ferry_wait(self._replier._handle, 0, None) not in usable:
             replier = await self._anonymous_producer(kind, {})
             # A cycle would put off the client's collection.
             replier._parents = None
-            self._replier = self._replier or replier
+            self._replier = replier
         return await self._replier._send(reply, timeout)
 
     async def _unsubscribe(self, subscription: str) -> None:

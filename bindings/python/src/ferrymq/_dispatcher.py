@@ -13,7 +13,18 @@ from ._consumer import Consumer
 from ._errors import ConversionError, InvalidArgumentError, MalformedError, UnknownOperationError
 from ._handlers import raise_if_interrupted
 from ._message import Message
-from ._native import MAIN_THREAD_SLICE, Disposable, Handle, c_text, call, create, deadline_after, expect, result, wait
+from ._native import (
+    MAIN_THREAD_SLICE,
+    Disposable,
+    Handle,
+    c_text,
+    call,
+    create,
+    deadline_after,
+    expect,
+    result,
+    wait,
+)
 
 if TYPE_CHECKING:
     import asyncio

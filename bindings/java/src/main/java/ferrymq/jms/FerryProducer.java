@@ -82,6 +82,10 @@ public final class FerryProducer implements QueueSender, TopicPublisher {
     synchronized (links) {
       checkOpen();
       Completions.Link link = links.get(text);
+      if (link != null && hasFailed(link.handle) && completions.isIdle(link)) {
+        retire(link);
+        link = null;
+      }
       if (link == null) {
         if (links.size() >= MOST_LINKS) {
           closeIdleLink();
@@ -97,14 +101,27 @@ public final class FerryProducer implements QueueSender, TopicPublisher {
     Optional<Completions.Link> idle =
         links.values().stream().filter(completions::isIdle).findFirst();
     if (idle.isPresent()) {
-      links.values().remove(idle.get());
-      Handle producer = idle.get().handle;
-      Failures.runAll(
-          List.of(
-              () -> flush(producer),
-              () -> countedOnClosedLinks = Counters.read(producer, countedOnClosedLinks),
-              producer::close));
+      Failures.runAll(List.of(() -> flush(idle.get().handle), () -> retire(idle.get())));
     }
+  }
+
+  /** Whether the broker has ended it for good. */
+  private static boolean hasFailed(Handle producer) {
+    try {
+      Native.awaitAnswer(producer.value, 0);
+      return false;
+    } catch (JMSException failure) {
+      return true;
+    }
+  }
+
+  /** Closes a link, which reports any of its pipelined sends that failed. */
+  private void retire(Completions.Link link) throws JMSException {
+    links.values().remove(link);
+    Failures.runAll(
+        List.of(
+            () -> countedOnClosedLinks = Counters.read(link.handle, countedOnClosedLinks),
+            link.handle::close));
   }
 
   /** Returns its counters, over every destination that it has sent to. */

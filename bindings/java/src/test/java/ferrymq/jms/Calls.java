@@ -31,6 +31,7 @@ public final class Calls {
     arguments.putAll(Map.of(boolean.class, false, byte.class, (byte) 1, short.class, (short) 1));
     arguments.putAll(Map.of(char.class, 'c', int.class, 1, long.class, 1L, float.class, 1f));
     arguments.putAll(Map.of(double.class, 1d, byte[].class, new byte[2], Map.class, Map.of()));
+    arguments.put(Mediation.Step[].class, new Mediation.Step[0]);
     arguments.put(Class.class, Object.class);
     arguments.put(Queue.class, session.createQueue(name));
     arguments.put(Destination.class, arguments.get(Queue.class));

@@ -3,6 +3,7 @@ package ferrymq.jms;
 import jakarta.jms.BytesMessage;
 import jakarta.jms.JMSConsumer;
 import jakarta.jms.JMSException;
+import jakarta.jms.JMSProducer;
 import jakarta.jms.JMSRuntimeException;
 import jakarta.jms.MapMessage;
 import jakarta.jms.Message;
@@ -18,6 +19,7 @@ import java.lang.reflect.Modifier;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.CountDownLatch;
@@ -113,7 +115,7 @@ class DisposalRacesTest extends OnBus {
               }
             });
     // Only these can block for good, and are raced in their first turn.
-    if (!method.getName().matches("receive(Body)?") || method.getParameterCount() == 2) {
+    if (!method.getName().matches("receive(Body)?|run") || method.getParameterCount() == 2) {
       begun.await();
     }
     LockSupport.parkNanos(delay);
@@ -170,6 +172,30 @@ class DisposalRacesTest extends OnBus {
         on -> {
           TemporaryQueue temporary = on.createSession().createTemporaryQueue();
           return new Subject(temporary, List.of(temporary::delete, on));
+        });
+  }
+
+  @Test
+  void mediationsDispatchersAndTrees() throws Exception {
+    race(Mediation.class, on -> of(new Mediation(on, queue, newQueue(), Map.of()), on));
+    race(Graph.class, on -> of(Graph.parse("JSON:", "{}"), on));
+    race(
+        Runnable.class,
+        on -> {
+          FerrySession own = on.createSession(FerrySession.EXPLICIT_ACKNOWLEDGE);
+          FerryMessage request = FerryMessage.of("a");
+          request.setJMSReplyTo(own.createTemporaryQueue());
+          own.createProducer(request.getJMSReplyTo()).send(request);
+          FerryMessage asked = own.createConsumer(request.getJMSReplyTo()).receive(PATIENCE);
+          Dispatcher echo = new Dispatcher().on("handleText", (body, message) -> body);
+          Runnable answer = () -> echo.onMessage(asked);
+          return new Subject(answer, List.of(asked::dispose, own, on));
+        });
+    race(
+        JMSProducer.class,
+        on -> {
+          FerryContext context = new FerryContext(on, new AtomicInteger(), Session.AUTO_ACKNOWLEDGE);
+          return new Subject(context.createProducer(), List.of(context, on));
         });
   }
 

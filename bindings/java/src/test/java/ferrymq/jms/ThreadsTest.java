@@ -2,9 +2,11 @@ package ferrymq.jms;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import jakarta.jms.JMSException;
+import jakarta.jms.JMSRuntimeException;
 import jakarta.jms.Message;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -37,6 +39,28 @@ class ThreadsTest extends OnBus {
     assertInterrupted("no message", consumer::receive);
     send("a");
     assertEquals("a", text(consumer));
+  }
+
+  @Test
+  void anInterruptEndsTheWaitForADispatchersReply() throws Exception {
+    try (Served server = new Served("--memory");
+        Relay relay = new Relay(server.url);
+        FerryConnection own = new FerryConnectionFactory(relay.url).createConnection()) {
+      own.start();
+      FerrySession asking = own.createSession(FerrySession.EXPLICIT_ACKNOWLEDGE);
+      FerryMessage request = FerryMessage.of("a");
+      request.setJMSReplyTo(queue);
+      asking.createProducer(queue).send(request);
+      FerryMessage asked = asking.createConsumer(queue).receive(PATIENCE);
+      relay.silence();
+      Dispatcher echo = new Dispatcher().on("handleText", (body, message) -> body);
+      assertInterrupted(
+          "unsettled",
+          () -> {
+            throw assertThrows(JMSRuntimeException.class, () -> echo.onMessage(asked)).getCause();
+          });
+      relay.cut();
+    }
   }
 
   @Test
