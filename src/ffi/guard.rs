@@ -271,6 +271,18 @@ pub(crate) unsafe fn c_text<'a>(start: *const c_char, name: &str) -> Result<&'a 
     text.to_str().map_err(|cause| not_utf8(name, cause))
 }
 
+/// The same, or none for null.
+///
+/// # Safety
+/// As for [`c_text`].
+pub(crate) unsafe fn optional_c_text<'a>(
+    start: *const c_char,
+    name: &str,
+) -> Result<Option<&'a str>> {
+    // SAFETY: the caller vouches for the same.
+    ((!start.is_null()).then(|| unsafe { c_text(start, name) })).transpose()
+}
+
 /// A time limit; a negative one is none.
 #[inline(always)]
 pub(crate) fn timeout(milliseconds: i64) -> Option<Duration> {

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use super::client::ferry_client;
 use super::family::{Parent, with_client};
-use super::guard::{c_text, ferry_error, ferry_status, guard, required, slice, timeout};
+use super::guard::{
+    c_text, ferry_error, ferry_status, guard, optional_c_text, required, slice, timeout,
+};
 use super::handles::ferry_handle;
 use super::lifetime::ferry_dispose;
 use super::message::ferry_message;
-use super::objects::{Close, Kind, Object, new_message, with_message, with_object};
+use super::objects::{Close, Kind, Object, adopt_message, with_message, with_object};
 use super::options::{copy_of, ferry_options};
 use crate::error::{ErrorKind, Result, error};
 use crate::mediation::{Failure, Fate, Mediation, Turn};
@@ -144,18 +146,8 @@ fn next(mediation: &Mediation, limit: Option<Duration>) -> Result<ferry_message>
     match mediation.next(limit)? {
         Turn::Idle => Err(error!(Timeout, "no message came in time")),
         Turn::Ended => Err(error!(Empty, "the mediation has ended")),
-        Turn::Message(message) => new_message(|slot| {
-            slot.message = message;
-            Ok(())
-        }),
+        Turn::Message(message) => adopt_message(message),
     }
-}
-
-/// # Safety
-/// As for [`c_text`].
-unsafe fn optional<'a>(text: *const c_char, name: &str) -> Result<Option<&'a str>> {
-    // SAFETY: the caller vouches for the same.
-    ((!text.is_null()).then(|| unsafe { c_text(text, name) })).transpose()
 }
 
 /// # Safety
@@ -167,7 +159,7 @@ unsafe fn apply(mediation: &Mediation, steps: &[ferry_step], m: ferry_message) -
         // SAFETY: the caller vouches for the function, and for the text that it gives.
         let text = unsafe {
             outcome = function(step.context, m, &mut text);
-            optional(text, "a step's text")?.map(String::from)
+            optional_c_text(text, "a step's text")?.map(String::from)
         };
         if outcome != FERRY_STEP_CONTINUE {
             last_text = text;
@@ -195,7 +187,7 @@ pub unsafe extern "C" fn ferry_mediation_create(
     guard(err, || {
         let out = required(out, "out")?;
         // SAFETY: the header's rule for pointers.
-        let (from, to) = unsafe { (c_text(from, "from")?, optional(to, "to")?) };
+        let (from, to) = unsafe { (c_text(from, "from")?, optional_c_text(to, "to")?) };
         out.write(create((source, from), (target, to), options)?);
         Ok(())
     })
@@ -284,7 +276,7 @@ pub unsafe extern "C" fn ferry_mediation_conclude(
 ) -> ferry_status {
     guard(err, || {
         // SAFETY: the header's rule for pointers.
-        let text = unsafe { optional(text, "text") }?;
+        let text = unsafe { optional_c_text(text, "text") }?;
         conclude(&*mediation(h)?, outcome, text, || copy(m))
     })
 }

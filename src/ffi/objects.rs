@@ -90,6 +90,14 @@ pub(crate) fn new_message(
     inserted.ok_or_else(table_full)?
 }
 
+/// A new handle for a message that was made elsewhere.
+pub(crate) fn adopt_message(message: Message) -> Result<ferry_handle> {
+    new_message(|slot| {
+        slot.message = message;
+        Ok(())
+    })
+}
+
 /// Runs `call`, which must not wait or use the same handle, as the message's only user.
 #[inline(always)]
 pub(crate) fn with_message<R>(

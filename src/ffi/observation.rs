@@ -11,7 +11,7 @@ use super::family::with_owner;
 use super::guard::{c_text, ferry_error, ferry_status, guard, required, room};
 use super::handles::ferry_handle;
 use super::message::ferry_message;
-use super::objects::{new_message, with_message};
+use super::objects::{adopt_message, with_message};
 use crate::client::{Operation, Owner};
 use crate::error::{Result, error};
 use crate::{Counter, Message};
@@ -140,10 +140,7 @@ pub extern "C" fn ferry_span_describe(
     guard(err, || {
         let out = required(out, "out")?;
         let description = with_message(m, |slot| describe_span(h, span, &slot.message))?;
-        out.write(new_message(|slot| {
-            slot.message = description;
-            Ok(())
-        })?);
+        out.write(adopt_message(description)?);
         Ok(())
     })
 }

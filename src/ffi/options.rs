@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 
 use parking_lot::Mutex;
 
-use super::guard::{c_text, ferry_error, ferry_status, guard, required};
+use super::guard::{c_text, ferry_error, ferry_status, guard, optional_c_text, required};
 use super::handles::ferry_handle;
 use super::objects::{Close, Kind, Object, new_object, with_object};
 use crate::{Options, Result};
@@ -40,8 +40,8 @@ pub unsafe extern "C" fn ferry_options_create(
     guard(err, || {
         let out = required(out, "out")?;
         // SAFETY: the header's rule for pointers.
-        let text = (!text.is_null()).then(|| unsafe { c_text(text, "text") });
-        let options: Options = text.transpose()?.unwrap_or_default().parse()?;
+        let text = unsafe { optional_c_text(text, "text") }?;
+        let options: Options = text.unwrap_or_default().parse()?;
         out.write(new_object(Mutex::new(options))?);
         Ok(())
     })

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use super::guard::{ferry_error, ferry_status, guard, required, timeout};
 use super::handles::ferry_handle;
 use super::message::ferry_message;
-use super::objects::{new_message, new_object, with_message, with_object};
+use super::objects::{adopt_message, new_message, new_object, with_message, with_object};
 use super::producer::ferry_producer;
 use crate::error::{Result, error};
 use crate::{Producer, Request};
@@ -93,10 +93,7 @@ pub extern "C" fn ferry_message_reply(
             required(out, "out")?,
             with_message(request, |slot| slot.message.reply())?,
         );
-        out.write(new_message(|slot| {
-            slot.message = reply;
-            Ok(())
-        })?);
+        out.write(adopt_message(reply)?);
         Ok(())
     })
 }

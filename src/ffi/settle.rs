@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
 
-use super::guard::{c_text, ferry_error, ferry_status, guard};
+use super::guard::{ferry_error, ferry_status, guard, optional_c_text};
 use super::message::ferry_message;
 use super::objects::{MessageSlot, with_message, with_object};
 use crate::Consumer;
@@ -72,8 +72,8 @@ pub unsafe extern "C" fn ferry_message_reject(
 ) -> ferry_status {
     guard(err, || {
         // SAFETY: the header's rule for pointers.
-        let reason = (!reason.is_null()).then(|| unsafe { c_text(reason, "reason") });
-        let reason = reason.transpose()?.unwrap_or("rejected by the application");
+        let reason = unsafe { optional_c_text(reason, "reason") }?;
+        let reason = reason.unwrap_or("rejected by the application");
         with_message(m, |slot| settle(slot, Verdict::Reject(reason)))
     })
 }
