@@ -2,6 +2,7 @@
 # `rustup toolchain install nightly --component rust-src`.
 
 HOST = $(shell rustc +nightly --print host-tuple)
+NIGHTLY = $(shell rustc +nightly --print target-libdir)
 RUNTIME_address := asan
 RUNTIME_thread := tsan
 # ThreadSanitizer must see the standard library's own locks, so that is built too.
@@ -16,12 +17,12 @@ sanitized-library-%:
 	RUSTFLAGS=-Zsanitizer=$* CARGO_INCREMENTAL=0 cargo +nightly rustc --locked --lib --crate-type staticlib \
 	  --no-default-features --target $(HOST) --target-dir $(SANITIZED) $(CARGO_$*)
 
-# The runtime is Rust's, since the C compiler's may be too old for it. A test may leave the library's
-# threads running, and starts new ones after a fork.
-test-sanitizer-%: sanitized-library-%
-	@set -e; for source in $(wildcard tests/c/*.c tests/c/*.cpp); do echo $* $$source; \
-	  cc -g -fsanitize=$* -Iinclude -c $$source -o $(SANITIZED)/test.o; \
-	  c++ $(SANITIZED)/test.o $(SANITIZED)/$(HOST)/debug/libferrymq.a -pthread -ldl -Wl,--gc-sections \
-	    -Wl,--whole-archive $$(rustc +nightly --print target-libdir)/librustc-nightly_rt.$(RUNTIME_$*).a \
-	    -Wl,--no-whole-archive -o $(SANITIZED)/test; \
-	  TSAN_OPTIONS=die_after_fork=0 $(SANITIZED)/test; done
+# The runtime is Rust's, since the C compiler's may be too old for it, and so is the linker, for speed.
+# One test starts threads after a fork, and one starts a server.
+test-sanitizer-%: sanitized-library-% core
+	@for source in $(wildcard tests/c/*.c tests/c/*.cpp); do echo $* $$source; \
+	  cc -g -fsanitize=$* -Iinclude -c $$source -o $(SANITIZED)/test.o && \
+	  c++ -fuse-ld=lld -B$(NIGHTLY)/../bin/gcc-ld -o $(SANITIZED)/test $(SANITIZED)/test.o \
+	    -Wl,--whole-archive $(NIGHTLY)/librustc-nightly_rt.$(RUNTIME_$*).a -Wl,--no-whole-archive \
+	    $(SANITIZED)/$(HOST)/debug/libferrymq.a -Wl,--gc-sections -pthread -ldl && \
+	  TSAN_OPTIONS=die_after_fork=0 $(SANITIZED)/test || failed=1; done; test -z "$$failed"

@@ -102,13 +102,12 @@ def test_ctrl_c_interrupts_a_reply_and_its_request_comes_again(call):
     code = f"""
         import logging, ferrymq.aio, ferrymq.testing
         logging.disable()
-        bus, arrived = ferrymq.testing.Bus(), threading.Barrier(1 + {"concurrency" in call})
+        bus = ferrymq.testing.Bus()
         outage = bus.outage()
+        cut = lambda: (outage.__enter__(), print("waiting"))
+        arrived = threading.Barrier(1 + {"concurrency" in call}, cut)
 
         def handle(body):
-            if arrived.wait() == 0:
-                outage.__enter__()
-                print("waiting")
             arrived.wait()
             return body
 
@@ -116,7 +115,7 @@ def test_ctrl_c_interrupts_a_reply_and_its_request_comes_again(call):
             client = await ferrymq.aio.connect(bus.listen(), **limits)
             await dispatcher.run_async(await client.consumer("q"))
 
-        limits = dict(send_timeout=3600, request_timeout=3600, close_timeout=0)
+        limits = dict(send_timeout=3600, request_timeout=3600, close_timeout=0, reconnect_delay=3600)
         dispatcher, local = ferrymq.Dispatcher({{"handleText": handle}}), bus.connect()
         for _ in range(2):
             local.producer("q").send(ferrymq.Message("a", reply_to="inbox"))
@@ -127,6 +126,7 @@ def test_ctrl_c_interrupts_a_reply_and_its_request_comes_again(call):
         except KeyboardInterrupt:
             again = local.consumer("q")
             print(again.receive(60).body, again.receive(60).body)
+        outage.__exit__(None, None, None)
     """
     with program("", "", code) as process:
         interrupt(process)

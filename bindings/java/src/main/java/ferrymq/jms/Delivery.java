@@ -44,7 +44,9 @@ final class Delivery {
   void refuse(MessageData body, String reason) throws JMSException {
     byte[] text = Native.utf8(reason);
     boolean isUnsettled = unsettledOn != null;
-    finish(Native.refuse(consumer, isUnsettled, body.key, image, body.content, body.start, body.length, text));
+    finish(
+        Native.refuse(
+            consumer, isUnsettled, body.key, image, body.content, body.start, body.length, text));
   }
 
   /** Sends a dispatcher's reply to the message, which came with this content. */

@@ -194,7 +194,8 @@ class DisposalRacesTest extends OnBus {
     race(
         JMSProducer.class,
         on -> {
-          FerryContext context = new FerryContext(on, new AtomicInteger(), Session.AUTO_ACKNOWLEDGE);
+          FerryContext context =
+              new FerryContext(on, new AtomicInteger(), Session.AUTO_ACKNOWLEDGE);
           return new Subject(context.createProducer(), List.of(context, on));
         });
   }
