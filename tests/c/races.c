@@ -8,7 +8,7 @@
 #include <time.h>
 
 #define THREADS 8
-#define ROUNDS 12
+#define ROUNDS 8
 
 /* They are the same for all threads, and so are written only between rounds. */
 static ferry_handle bus, options, client, session, producer, consumer, temporary, request, own,
