@@ -5,7 +5,7 @@ STATICCHECK_VERSION := v0.8.2
 STATICCHECK := $(BUILD)/tools/staticcheck-$(STATICCHECK_VERSION)/staticcheck
 
 # Go's cache does not see a change in a header outside the package, but it does see the flags.
-go test-go lint-go demo bench tracing test-tracing: export CGO_CPPFLAGS += -DFERRY_HEADER=$(firstword $(shell cksum include/ferrymq.h))
+go test-go lint-go demo bench tracing test-tracing soak test-faults: export CGO_CPPFLAGS += -DFERRY_HEADER=$(firstword $(shell cksum include/ferrymq.h))
 
 .PHONY: go test-go lint-go
 

@@ -3,9 +3,6 @@
 MINUTES ?= 30
 SOAK := $(BUILD)/soak
 
-# As for the other Go programs.
-soak: export CGO_CPPFLAGS += -DFERRY_HEADER=$(firstword $(shell cksum include/ferrymq.h))
-
 .PHONY: soak test-soak
 
 soak: python java

@@ -58,8 +58,10 @@ class Watched:
         stat = dict(enumerate((folder / "stat").read_text().rpartition(")")[2].split(), 3))
         self.cpu_seconds = (int(stat[14]) + int(stat[15])) / os.sysconf("SC_CLK_TCK")
         self.seconds = time.monotonic() - self.began
+        # Pages of files are left out, since the system takes them back when it likes.
+        _, resident, of_files, *_ = map(int, (folder / "statm").read_text().split())
         figures = {
-            "MiB": int(stat[24]) * os.sysconf("SC_PAGE_SIZE") / 2**20,
+            "MiB": (resident - of_files) * os.sysconf("SC_PAGE_SIZE") / 2**20,
             "threads": int(stat[20]),
             "descriptors": len(os.listdir(folder / "fd")),
         }
@@ -125,9 +127,9 @@ class Program(Watched):
     def __init__(self, name: str, server: Server, *command: str | Path) -> None:
         super().__init__(name, *command, server.url)
         self.server = server
-        self.sent: set[int] = set()
-        self.got: set[int] = set()
-        self.failures_in_restarts = 0
+        self.confirmed = 0
+        self.waiting: set[int] = set()
+        self.failures_in_restarts = self.most_waiting = 0
         self.faults: list[str] = []
         self.last_round = time.monotonic()
         self.is_ending = False
@@ -142,20 +144,22 @@ class Program(Watched):
                 case ["done"]:
                     break
                 case ["sent", number]:
-                    self.sent.add(int(number))
+                    self.confirmed += 1
+                    self.waiting.add(int(number))
                 case ["got", number]:
-                    self.got.add(int(number))
+                    self.waiting.discard(int(number))
                 case ["failed", _] if began < self.server.disturbed_until:
                     self.failures_in_restarts += 1
                 case _:
                     self.faults.append(line.strip())
+        self.most_waiting = max(self.most_waiting, len(self.waiting))
         time.sleep(max(0, began + ROUND_SECONDS - time.monotonic()))
 
     def _drive(self) -> None:
         for first in itertools.takewhile(lambda _: not self.is_ending, itertools.count(1, BATCH)):
             self._round(first)
         end = time.monotonic() + 2 * RECOVERY_SECONDS
-        while self.sent - self.got and time.monotonic() < end:
+        while self.waiting and time.monotonic() < end:
             self._round(0)
         self.input.close()
 
@@ -163,9 +167,9 @@ class Program(Watched):
         self.driver.join(PATIENCE_SECONDS)
         if status := self.process.wait(PATIENCE_SECONDS):
             self.faults.append(f"it ended with status {status}")
-        if lost := sorted(self.sent - self.got):
+        if lost := sorted(self.waiting):
             self.faults.append(f"{len(lost)} confirmed messages are lost, from number {lost[0]}")
-        if not self.sent:
+        if not self.confirmed:
             self.faults.append("no send was confirmed")
 
 
@@ -197,12 +201,12 @@ def watch(server: Server, programs: list[Program], seconds: float) -> None:
 
 
 def table(processes: list[Watched]) -> Iterator[list[str]]:
-    yield ["", *SLACK, "% of a core", "confirmed", "failed in restarts"]
+    yield ["", *SLACK, "% of a core", "confirmed", "most waiting", "failed in restarts"]
     for each in processes:
         row = [str(Trend.of(each.samples[name])) if name in each.samples else "" for name in SLACK]
         row = [each.name, *row, f"{100 * each.cpu_seconds / each.seconds:.1f}"]
         if isinstance(each, Program):
-            row += [str(len(each.sent)), str(each.failures_in_restarts)]
+            row += map(str, [each.confirmed, each.most_waiting, each.failures_in_restarts])
         yield row
 
 
@@ -235,8 +239,12 @@ def main(build: Path, seconds: float) -> int:
     judged = [*programs, *(life for life in server.lives if life.seconds > seconds / 4)]
     print(f"{len(server.lives) - 1} restarts. The median of each third after the warm-up:")
     for row in table(judged):
-        print("".join(f"{cell:<18}" for cell in row).rstrip())
+        print("".join(f"{cell:<17}" for cell in row).rstrip())
+    stored = Trend.of([size for life in server.lives for size in life.samples["store MiB"]])
+    print("The store over all lives, in MiB:", stored)
     faults = [f"{each.name}: {fault}" for each in judged for fault in faults_of(each)]
+    if stored.keeps_growing(SLACK["store MiB"]):
+        faults.append("the store keeps growing from one life to the next")
     print("\n".join(faults) or "Nothing is lost, and nothing keeps growing.")
     return bool(faults)
 

@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import os
+import signal
 import subprocess
 import uuid
 from pathlib import Path
@@ -25,12 +26,12 @@ class Server:
         self.url = self.process.stdout.readline().split()[-1]
         self.address = self.url.split("://")[1]
 
-    def stop(self):
+    def stop(self, ending=signal.SIGKILL):
         with self.process:
-            self.process.kill()
+            self.process.send_signal(ending)
 
-    def restart(self):
-        self.stop()
+    def restart(self, ending=signal.SIGKILL):
+        self.stop(ending)
         self.start()
 
 

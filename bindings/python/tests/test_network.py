@@ -22,18 +22,21 @@ def guarded(serve, tmp_path):
     return serve("--users", users)
 
 
-def test_a_restart_is_reported_and_renames_what_is_temporary(serve):
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("kind", ["temporary_queue", "temporary_topic"])
+def test_a_restart_is_reported_and_renames_what_is_temporary(serve, kind, ending):
     server = serve()
     with ferrymq.connect(server.url, **QUICKLY) as client:
         assert client.next_change(0) is None
-        inbox = client.temporary_queue()
+        inbox = getattr(client, kind)()
         name, consumer = inbox.destination, client.consumer(inbox, acknowledge="auto")
-        server.restart()
+        producer = client.producer(inbox)
+        server.restart(ending)
         lost, restored = client.next_change(30), client.next_change(30)
         assert (lost.kind, type(lost.error)) == ("interrupted", ferrymq.ConnectionError)
         assert (restored.kind, restored.error) == ("restored", None)
         assert server.address in restored.address
-        client.producer(inbox).send("again")
+        producer.send("again")
         assert consumer.receive(10).body == "again"
         assert inbox.destination != name
 

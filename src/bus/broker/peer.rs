@@ -176,13 +176,14 @@ impl Broker {
 
     /// Closes a connection from this side.
     pub fn expel(&mut self, id: PeerId, cause: Condition) {
-        self.release_peer(id, Parting::Lost);
         self.peers[id]
             .expulsion
             .get_or_insert_with(|| cause.clone());
         if let Some(connection) = self.peers.speak(id) {
             connection.close(Some(cause));
         }
+        // Only now, or the client would be told that its temporary destinations are gone for good.
+        self.release_peer(id, Parting::Lost);
     }
 
     fn release_peer(&mut self, id: PeerId, parting: Parting) {

@@ -2,9 +2,6 @@
 
 PUPPETS := $(BUILD)/puppets
 
-# As for the other Go programs.
-test-faults: export CGO_CPPFLAGS += -DFERRY_HEADER=$(firstword $(shell cksum include/ferrymq.h))
-
 .PHONY: test-faults
 
 test: test-faults
