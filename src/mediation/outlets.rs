@@ -41,8 +41,10 @@ impl Outlets {
     /// Whether there is a producer for a destination by now.
     pub fn prepare(&mut self, to: &Destination, limit: Duration) -> Result<bool> {
         if !self.open.contains_key(to) {
+            // A send that failed at once would be overtaken by those behind it, as room came.
+            let options = Options::new().with("when_full", "wait")?;
             let outlet = Outlet {
-                producer: Producer::open(&self.session, Some(to), &Options::new())?,
+                producer: Producer::open(&self.session, Some(to), &options)?,
                 is_open: false,
                 pending: HashMap::new(),
             };
