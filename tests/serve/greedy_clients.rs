@@ -68,7 +68,7 @@ fn large_links_are_refused_and_a_client_that_keeps_them_is_dropped() {
     let mut said = Vec::new();
     // It reads each answer, so as not to be dropped for leaving them unread.
     for handle in 0..2000 {
-        socket.write_all(&attach(handle, large.clone())).unwrap();
+        let _ = socket.write_all(&attach(handle, large.clone()));
         said.extend(frames_until_a_large_one(&mut socket));
         if said
             .last()
