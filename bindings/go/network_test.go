@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -54,10 +55,24 @@ type proxy struct {
 	url    string
 	client net.Conn
 	server net.Conn
+	// It is called when an answer is held back.
+	onHolding atomic.Pointer[context.CancelFunc]
+}
+
+// untilHolding gives a context that ends once the server has answered in vain.
+func (p *proxy) untilHolding(parent context.Context) context.Context {
+	ctx, cancel := context.WithCancel(parent)
+	p.onHolding.Store(&cancel)
+	return ctx
 }
 
 func (p *proxy) Write(data []byte) (int, error) {
-	p.Lock()
+	if !p.TryLock() {
+		if cancel := p.onHolding.Swap(nil); cancel != nil {
+			(*cancel)()
+		}
+		p.Lock()
+	}
 	defer p.Unlock()
 	return p.client.Write(data)
 }
@@ -92,20 +107,21 @@ func TestCancelledOpeningLeavesNothingBehind(t *testing.T) {
 func TestCancelledWaitsForTheBrokerAreInDoubt(t *testing.T) {
 	f, proxy := throughProxy(t)
 	f.send("a")
+	ctx := proxy.untilHolding(f.ctx)
 	proxy.Lock()
-	_, err := f.producer.Send(f.within(100*time.Millisecond), text("b"))
+	_, err := f.producer.Send(ctx, text("b"))
 	flushErr := f.producer.Flush(f.within(10 * time.Millisecond))
 	proxy.Unlock()
 	fails(t, err, ferrymq.ErrInDoubt, "send")
-	fails(t, err, context.DeadlineExceeded, "")
+	fails(t, err, context.Canceled, "")
 	equal(t, flushErr, context.DeadlineExceeded)
 
-	ctx, cancel := context.WithCancel(f.ctx)
-	defer cancel()
+	ctx = proxy.untilHolding(f.ctx)
 	err = f.client.Transaction(ctx, func(tx *ferrymq.Transaction) error {
 		_, err := tx.Send(ctx, f.producer, text("c"))
+		// This leaves no earlier answer to hold back.
+		must(f.client.TemporaryQueue(ctx))
 		proxy.Lock()
-		time.AfterFunc(300*time.Millisecond, cancel)
 		return err
 	})
 	proxy.Unlock()

@@ -1,27 +1,14 @@
-/* Subscriptions, request and reply, changes of the connection, and tokens. */
+/* Subscriptions, request and reply, dead letters, changes of the connection, and tokens. */
 #define _POSIX_C_SOURCE 200809L
 
-#include <ferrymq.h>
+#include "check.h"
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { PATIENCE = 60000, NAME = 256 };
 
-static ferry_error err;
 static pid_t server;
-
-static void expect(bool condition, int line) {
-    if (!condition) {
-        fprintf(stderr, "%s:%d failed; the last error was: %s\n", __FILE__, line, err.message);
-        exit(1);
-    }
-}
-#define EXPECT(condition) expect(condition, __LINE__)
-#define OK(call) EXPECT((call) == FERRY_OK)
 
 static void stop_server(void) {
     if (server > 0) {
@@ -34,7 +21,7 @@ static void stop_server(void) {
 /* Starts `ferrymq serve`, which make puts on the path, and replaces `url` by where it listens. */
 static void start_server(char url[NAME]) {
     int ends[2];
-    EXPECT(pipe(ends) == 0 && (server = fork()) >= 0);
+    CHECK(pipe(ends) == 0 && (server = fork()) >= 0);
     if (server == 0) {
         dup2(ends[1], STDOUT_FILENO);
         execlp("ferrymq", "ferrymq", "serve", "--memory", "--listen", url, (char *)NULL);
@@ -42,7 +29,7 @@ static void start_server(char url[NAME]) {
     }
     close(ends[1]);
     FILE *output = fdopen(ends[0], "r");
-    EXPECT(output && fscanf(output, "listening on %255s", url) == 1);
+    CHECK(output && fscanf(output, "listening on %255s", url) == 1);
     fclose(output);
 }
 
@@ -67,7 +54,7 @@ static void finish(ferry_message message, const char *body) {
     char found[NAME] = "";
     size_t copied;
     OK(ferry_message_read_body(message, 0, found, sizeof found - 1, &copied, &err));
-    EXPECT(strcmp(found, body) == 0);
+    CHECK(strcmp(found, body) == 0);
     OK(ferry_message_ack(message, &err));
     ferry_dispose(message);
 }
@@ -90,7 +77,7 @@ static void a_subscription_keeps_messages_until_it_is_deleted(ferry_client clien
     finish(next(audit), "kept");
     ferry_dispose(audit);
     OK(ferry_client_unsubscribe(client, "audit", &err));
-    EXPECT(ferry_client_unsubscribe(client, "audit", &err) == FERRY_NOT_FOUND);
+    CHECK(ferry_client_unsubscribe(client, "audit", &err) == FERRY_NOT_FOUND);
     ferry_dispose(named);
 }
 
@@ -115,7 +102,7 @@ static void a_request_gets_its_reply(ferry_client client) {
     OK(ferry_producer_open_anonymous(client, 0, &replier, &err));
     OK(ferry_wait(replier, PATIENCE, &err));
     OK(ferry_producer_start_request(asker, question, &pending, &err));
-    EXPECT(ferry_request_reply(pending, 0, &reply, &err) == FERRY_TIMEOUT);
+    CHECK(ferry_request_reply(pending, 0, &reply, &err) == FERRY_TIMEOUT);
 
     ferry_message request = next(requests);
     OK(ferry_message_reply(request, &answer, &err));
@@ -125,10 +112,31 @@ static void a_request_gets_its_reply(ferry_client client) {
 
     OK(ferry_request_reply(pending, PATIENCE, &reply, &err));
     finish(reply, "250");
-    EXPECT(ferry_producer_request(asker, question, 10, &reply, &err) == FERRY_TIMEOUT);
+    CHECK(ferry_producer_request(asker, question, 10, &reply, &err) == FERRY_TIMEOUT);
     ferry_dispose(pending);
     ferry_dispose(answer);
     ferry_dispose(question);
+}
+
+static void a_message_that_always_fails_is_dead_lettered(ferry_client client) {
+    ferry_options options;
+    ferry_consumer consumer, letters;
+    OK(ferry_options_create("retry_delay=0", &options, &err));
+    OK(ferry_consumer_create(client, "poisoned", options, &consumer, &err));
+    OK(ferry_consumer_create(client, "DLQ", 0, &letters, &err));
+    publish(client, "poisoned", "bad");
+    for (int tries = 0; tries < 10; tries++) {
+        ferry_message message = next(consumer);
+        bool redelivered;
+        OK(ferry_message_get_bool_field(message, FERRY_FIELD_REDELIVERED, &redelivered, &err));
+        CHECK(redelivered == (tries > 0));
+        OK(ferry_message_nack(message, &err));
+        ferry_dispose(message);
+    }
+    finish(next(letters), "bad");
+    publish(client, "poisoned", "good");
+    finish(next(consumer), "good");
+    ferry_dispose(options);
 }
 
 static void messaging_works(const char *url) {
@@ -137,6 +145,7 @@ static void messaging_works(const char *url) {
     a_subscription_keeps_messages_until_it_is_deleted(client);
     a_temporary_topic_is_a_destination(client);
     a_request_gets_its_reply(client);
+    a_message_that_always_fails_is_dead_lettered(client);
     ferry_dispose(client);
 }
 
@@ -148,7 +157,21 @@ static void give_token(ferry_client client, const char *token, const char *failu
 static void expect_change(ferry_client client, uint32_t kind, const char *words) {
     ferry_change change;
     OK(ferry_client_next_change(client, PATIENCE, &change, &err));
-    EXPECT(change.kind == kind && strstr(change.detail.message, words));
+    CHECK(change.kind == kind && strstr(change.detail.message, words));
+}
+
+static void a_silent_server_fails_a_waiting_call(const char *url) {
+    ferry_options options;
+    ferry_client client;
+    ferry_consumer consumer;
+    OK(ferry_options_create("idle_timeout=3s,reconnect=false", &options, &err));
+    OK(ferry_client_create(url, options, &client, &err));
+    CHECK(kill(server, SIGSTOP) == 0 && waitpid(server, NULL, WUNTRACED) == server);
+    CHECK(ferry_consumer_create(client, "q", 0, &consumer, &err) == FERRY_CONNECTION);
+    expect_change(client, FERRY_CHANGE_FAILED, "idle timeout");
+    CHECK(kill(server, SIGCONT) == 0);
+    ferry_dispose(client);
+    ferry_dispose(options);
 }
 
 static void each_attempt_asks_for_a_token_and_changes_are_told(char url[NAME]) {
@@ -169,7 +192,7 @@ static void each_attempt_asks_for_a_token_and_changes_are_told(char url[NAME]) {
     expect_change(client, FERRY_CHANGE_INTERRUPTED, "");
     give_token(client, NULL, "the vault is sealed");
     expect_change(client, FERRY_CHANGE_FAILED, "the vault is sealed");
-    EXPECT(ferry_client_check(client, &err) == FERRY_UNAUTHORIZED);
+    CHECK(ferry_client_check(client, &err) == FERRY_UNAUTHORIZED);
     ferry_dispose(client);
     ferry_dispose(options);
 }
@@ -180,7 +203,8 @@ int main(void) {
     start_server(url);
     messaging_works("mem://");
     messaging_works(url);
+    a_silent_server_fails_a_waiting_call(url);
     each_attempt_asks_for_a_token_and_changes_are_told(url);
-    EXPECT(ferry_live_handles() == 0);
+    CHECK(ferry_live_handles() == 0);
     return 0;
 }

@@ -1,4 +1,4 @@
-"""A Proton server with an idle timeout of one second, which delivers one message."""
+"""A Proton server with an idle timeout of three seconds, which delivers one message."""
 
 from proton import Message
 from proton.handlers import MessagingHandler
@@ -13,7 +13,7 @@ class Peer(MessagingHandler):
         print(f"amqp://127.0.0.1:{self.acceptor._selectable.getsockname()[1]}")
 
     def on_connection_bound(self, event):
-        event.transport.idle_timeout = 1
+        event.transport.idle_timeout = 3
 
     def on_link_opening(self, event):
         event.link.source.copy(event.link.remote_source)

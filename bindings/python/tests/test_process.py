@@ -407,7 +407,7 @@ def test_memory_stays_flat_when_nothing_is_disposed():
 BUSY = {
     "computing": """
         with ferrymq.connect(url) as client:
-            message, end = client.consumer(queue).receive(10), time.monotonic() + 3
+            message, end = client.consumer(queue).receive(10), time.monotonic() + 4
             while time.monotonic() < end:
                 pass
             message.ack()
@@ -415,13 +415,13 @@ BUSY = {
     "sleeping handler": """
         with ferrymq.connect(url) as client:
             stop = threading.Event()
-            client.consumer(queue).run(lambda _: (time.sleep(3), stop.set()), stop=stop)
+            client.consumer(queue).run(lambda _: (time.sleep(4), stop.set()), stop=stop)
     """,
     "blocked event loop": """
         async def main():
             async with ferrymq.aio.connect(url) as client:
                 message = await (await client.consumer(queue)).receive()
-                time.sleep(3)
+                time.sleep(4)
                 message.ack()
 
         asyncio.run(main())

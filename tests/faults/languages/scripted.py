@@ -99,7 +99,6 @@ class Peer:
     credit = 1000
     # `closed` is the proper answer to a closing detach, and None is no answer.
     detach_answer = "closed"
-    is_silent = False
     tls = None
 
     def __init__(self):
@@ -136,7 +135,7 @@ class Peer:
         while not until():
             if self.socket:
                 self._deliver()
-            watched = [beside, None if self.is_silent else self.socket or self.listener]
+            watched = [beside, self.socket or self.listener]
             ready = select.select([each for each in watched if each], [], [], PATIENCE)[0]
             assert ready, "nothing happens"
             if beside in ready:

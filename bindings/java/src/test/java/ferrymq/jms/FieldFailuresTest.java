@@ -108,14 +108,14 @@ class FieldFailuresTest extends OnBus {
   @Execution(ExecutionMode.CONCURRENT)
   void aListenerMaySleepForLongerThanTheIdleTimeout() throws Exception {
     try (Served server = new Served("--memory");
-        FerryConnection busy = started(server.url + "?idle_timeout=1s&reconnect=false")) {
+        FerryConnection busy = started(server.url + "?idle_timeout=3s&reconnect=false")) {
       FerrySession own = busy.createSession(Session.CLIENT_ACKNOWLEDGE);
       sendNumbers(own.createProducer(queue), 0, 1);
       own.createConsumer(queue)
           .setMessageListener(
               listener(
                   message -> {
-                    Thread.sleep(2500);
+                    Thread.sleep(4000);
                     message.acknowledge();
                     heard.add(message);
                   }));
