@@ -15,9 +15,11 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
@@ -59,7 +61,12 @@ class ThreadsTest extends OnBus {
           () -> {
             throw assertThrows(JMSRuntimeException.class, () -> echo.onMessage(asked)).getCause();
           });
+      // A close that met the cut would report it.
+      BlockingQueue<ConnectionChange> changes = new LinkedBlockingQueue<>();
+      own.setChangeListener(changes::add);
       relay.cut();
+      take(changes);
+      assertEquals(ConnectionChange.Kind.RESTORED, take(changes).kind());
     }
   }
 
