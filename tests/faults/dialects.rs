@@ -89,6 +89,28 @@ fn what_artemis_gives_again_unmarked_is_marked() {
 }
 
 #[test]
+fn what_was_sent_before_credit_was_cut_does_not_overtake_what_comes_back() {
+    let script = |peer: &mut Peer| {
+        let link = peer.accept(0);
+        deliver(peer, link, (0, 0));
+        // Time for the client to cut its credit and recover, which this end has not read of.
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        deliver(peer, link, (1, 0));
+        peer.until(|connection, event| {
+            connection.drained(link);
+            matches!(event, Event::Settled(_)).then_some(())
+        });
+        assert_eq!(outcome(peer), (Outcome::Released, vec![1]));
+        deliver(peer, link, (0, 1));
+    };
+    play("profile=ferrymq,prefetch_bytes=1", script, |consumer| {
+        take(consumer, 1);
+        consumer.recover().unwrap();
+        assert_eq!(take(consumer, 1), [("0".into(), true)]);
+    });
+}
+
+#[test]
 fn what_classic_took_past_a_drain_does_not_overtake_what_comes_back() {
     let script = |peer: &mut Peer| {
         let link = peer.accept(0);

@@ -33,6 +33,8 @@ pub(super) struct Link {
     pub delivery_count: u32,
     pub credit: u32,
     drain: bool,
+    /// How many cuts of its credit the sender has yet to answer.
+    unanswered_cuts: u32,
     pub partial: Option<Box<Partial>>,
     /// The size of the last message that came in several frames. The next is expected to match.
     pub last_gathered: usize,
@@ -63,20 +65,24 @@ impl Link {
         self.partial.take().map_or(0, |partial| partial.weight())
     }
 
-    fn send_flow(&self, session: &mut Session, out: &mut Output) {
-        let flow = Flow {
+    fn flow(&self) -> Flow {
+        Flow {
             handle: Some(self.handle),
             delivery_count: self.counting.then_some(self.delivery_count),
             link_credit: Some(self.credit),
             drain: self.drain,
             ..Flow::default()
-        };
-        session.send_in_order(out, self.handle, Performative::Flow(flow));
+        }
+    }
+
+    fn send_flow(&self, session: &mut Session, out: &mut Output) {
+        session.send_in_order(out, self.handle, Performative::Flow(self.flow()));
     }
 
     fn take_flow(&mut self, flow: &Flow) {
         // Counts are serial numbers: only their difference means anything.
         let ahead = |of: u32, than: u32| of.wrapping_sub(than).cast_signed().max(0).cast_unsigned();
+        self.unanswered_cuts = self.unanswered_cuts.saturating_sub((!flow.drain).into());
         match (self.role, flow.link_credit, flow.delivery_count) {
             (Role::Sender, Some(credit), seen) => {
                 self.credit = credit.saturating_sub(ahead(self.delivery_count, seen.unwrap_or(0)));
@@ -268,6 +274,25 @@ impl Connection {
             link.drain = drain;
             link.send_flow(session, out);
         }
+    }
+
+    /// Lowers a receiver's credit, and asks for an answer. Until that comes, more may be on its way
+    /// than the credit shows.
+    pub fn cut(&mut self, id: LinkId, credit: u32) {
+        if let Some((link, session, out)) = self.open_link(id) {
+            (link.credit, link.drain) = (credit, false);
+            link.unanswered_cuts = link.unanswered_cuts.saturating_add(1);
+            let flow = Flow {
+                echo: true,
+                ..link.flow()
+            };
+            session.send_in_order(out, link.handle, Performative::Flow(flow));
+        }
+    }
+
+    /// Whether the sender has yet to answer a [cut](Self::cut). Not every broker does.
+    pub fn has_unanswered_cut(&self, id: LinkId) -> bool {
+        self.link(id).is_some_and(|link| link.unanswered_cuts > 0)
     }
 
     /// Tells a receiver that asked for a drain that there is nothing more to send. Call it

@@ -79,6 +79,8 @@ pub struct ConsumerState {
     typical_size: usize,
     /// How many messages of that size to have fetched or on their way.
     target: u32,
+    /// When its credit was last cut.
+    pub cut_at: Option<Instant>,
 
     pub last_delivery: u64,
     /// The last delivery of an earlier attachment. It, and those before it, settle nothing.
@@ -120,6 +122,7 @@ impl ConsumerState {
             sightings: None,
             prefetched: Prefetch::default(),
             typical_size: 0,
+            cut_at: None,
             target: settings.prefetch,
             settings,
             last_delivery: 0,
@@ -317,7 +320,7 @@ impl ConsumerState {
     }
 
     /// Credit counts messages, so the limit in bytes is kept by cutting it when they are large.
-    pub fn fit_credit_to_sizes(&mut self, connection: &mut Connection) {
+    pub fn fit_credit_to_sizes(&mut self, connection: &mut Connection, now: Instant) {
         let fitting = match self.overtakers {
             0 => self.settings.prefetch_bytes / self.typical_size.max(1),
             // More credit would bring new messages, ahead of an overtaker that is released.
@@ -332,7 +335,8 @@ impl ConsumerState {
             self.inquiry.answer(true);
         }
         if is_excessive && self.is_flowing() {
-            connection.grant(self.link.id, room, false);
+            connection.cut(self.link.id, room);
+            self.cut_at = Some(now);
         }
     }
 

@@ -14,6 +14,9 @@ use crate::message::{DeadLetterCause, Message};
 /// How long a consumer with no prefetch keeps asking after a receive, in case another follows.
 const PULL_LINGER: Duration = Duration::from_millis(150);
 
+/// How long another broker has to answer a cut of credit, after which it is taken to have heard.
+const CUT_PATIENCE: Duration = Duration::from_millis(250);
+
 /// How one message is received.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ReceiveOptions {
@@ -337,7 +340,15 @@ impl State {
             let has_restarted = is_drained && consumer.restart.is_some();
             (consumer.inquiry).expect_late_end(self.now, was_asking, has_restarted);
         }
-        if let Some(restart) = consumer.restart.filter(|_| is_drained) {
+        let may_answer = |at| self.broker.is_bus || self.now < at + CUT_PATIENCE;
+        let has_more_coming = || {
+            consumer.cut_at.is_some_and(may_answer)
+                && connection.has_unanswered_cut(consumer.link.id)
+        };
+        if let Some(restart) = consumer
+            .restart
+            .filter(|_| is_drained && !has_more_coming())
+        {
             if let Some(session) = consumer.enlisted_in.filter(|_| restart.awaits_rollback) {
                 return self.note_drained(session, index);
             }
@@ -356,7 +367,7 @@ impl State {
             }
         }
         consumer.paused_until.take_if(|until| *until <= self.now);
-        consumer.fit_credit_to_sizes(connection);
+        consumer.fit_credit_to_sizes(connection, self.now);
         consumer.top_up(connection);
     }
 
