@@ -49,9 +49,10 @@ pub fn encoded_messages() -> Vec<Vec<u8>> {
     messages().iter().map(|it| it.encode().unwrap()).collect()
 }
 
-/// What every getter says. Text compares where a NaN would not.
+/// What every getter says that the clock does not change. Text compares where a NaN would not.
 pub fn contents(message: &Message) -> String {
-    let fields = Field::ALL.iter().map(|field| message.get(*field).ok());
+    let steady = Field::ALL.iter().filter(|it| **it != Field::RemainingTtl);
+    let fields = steady.map(|field| message.get(*field).ok());
     let jms = message.jms_properties().ok();
     let _ = (message.dump_brief(), message.dump_full());
     format!("{:?} {jms:?} {}", Vec::from_iter(fields), cargo(message))

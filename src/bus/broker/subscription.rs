@@ -141,6 +141,7 @@ impl Subscription {
 
     pub fn from_value(value: &Value) -> Result<Self> {
         use Value::{Bool, List, String};
+        let damaged = || error!(Storage, "a stored subscription is damaged");
         let text = |value: &Value| value.as_str().map(str::to_owned);
         if let List(fields) = value
             && let [
@@ -161,14 +162,15 @@ impl Subscription {
                 }),
                 owner: text(owner),
                 address: address.clone(),
-                feed: Feed::Topics(Pattern::parse(address)?),
-                selector: selector.as_str().map(Selector::compile).transpose()?,
+                feed: Feed::Topics(Pattern::parse(address).map_err(|_| damaged())?),
+                selector: (selector.as_str().map(Selector::compile).transpose())
+                    .map_err(|_| damaged())?,
                 no_local: text(local).map(Local::ClientId),
                 shared: *shared,
                 direct: DirectBuffer::default(),
             });
         }
-        Err(error!(Storage, "a stored subscription is damaged"))
+        Err(damaged())
     }
 }
 

@@ -10,7 +10,7 @@ use super::packed_out::{Dialect, Flat, Output};
 use super::space::check_fit;
 use super::value::value_type;
 use crate::amqp::{Token, Value};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::ffi::guard::{ferry_error, ferry_status, guard, room, slice};
 use crate::ffi::objects::with_message;
 use crate::message::{Datum, Field, Message, Plain, Rules, is_plain_jms_id};
@@ -77,6 +77,10 @@ impl Subject for Message {
                 self.content().map_or(-1, |bytes| bytes.len() as i64),
             ))?,
             b'z' => out.token(Token::Long(self.footprint() as i64))?,
+            // Given the room that a later answer had asked for, it would take that for itself.
+            b'B' if !request.rest.is_empty() => {
+                return Err(error!(InvalidArgument, "the question B must be the last"));
+            }
             b'B' => match (self.content(), self.plain_body()) {
                 (Ok(bytes), _) if bytes.len() + BODY_MARGIN > out.room_left() => out.absent(),
                 (Ok(_), Some(body)) => out.plain(body)?,

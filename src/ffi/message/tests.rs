@@ -108,6 +108,8 @@ fn an_integer_of_no_stated_width_is_an_int_where_it_fits() -> Result<()> {
 fn a_body_that_does_not_fit_is_left_out_but_other_answers_must_fit() -> Result<()> {
     let message = built(&[b"bY"], &[7; 100])?;
     assert_eq!(ask_within(&message, b"pB", 200)?, run(b'y', &[7; 100]));
+    let too_early = ask_within(&message, b"pBt", 200).unwrap_err();
+    assert!(too_early.message().contains("must be the last"));
     assert_eq!(
         ask_within(&message, b"ptlB", 100)?,
         b"i\x02\0\0\0q\x64\0\0\0\0\0\0\0-"

@@ -397,6 +397,20 @@ fn numbers_that_no_bus_writes_mean_a_damaged_store() {
 }
 
 #[test]
+fn a_stored_topic_or_selector_that_does_not_parse_means_a_damaged_store() {
+    use crate::amqp::Value::{Bool, List, Null, String};
+    let read = |topic: &str, selector: &str| {
+        let [name, topic, selector] = ["audit", topic, selector].map(|it| String(it.into()));
+        let stored = List(vec![Null, name, topic, selector, Null, Null, Bool(true)]);
+        let read = crate::bus::broker::subscription::Subscription::from_value(&stored);
+        read.map(drop).map_err(|cause| cause.kind())
+    };
+    assert_eq!(read("a/b", "n = 1"), Ok(()));
+    assert_eq!(read("a\0b", "n = 1"), Err(crate::ErrorKind::Storage));
+    assert_eq!(read("a/b", "n ="), Err(crate::ErrorKind::Storage));
+}
+
+#[test]
 fn the_log_of_tokens_stays_small() {
     let rig = &mut Rig::new("", Some(Disk::default()));
     let producer = with_tokens(rig);
