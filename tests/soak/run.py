@@ -180,7 +180,8 @@ def commands(build: Path) -> dict[str, list[str | Path]]:
     jvm += ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
     return {
         "C": [soak / "soak-c"],
-        "Go": [soak / "soak-go"],
+        # Goroutines wander between threads, whose own malloc arenas take long to reach their peaks.
+        "Go": ["env", "MALLOC_ARENA_MAX=1", soak / "soak-go"],
         "Python": [build / "venv/bin/python", soak / "soak.py"],
         "Java": ["java", *jvm, "-cp", f"{build}/java/ferrymq.jar:{soak}", "Soak"],
     }
