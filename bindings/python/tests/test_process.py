@@ -338,20 +338,21 @@ def test_exit_flushes_what_is_open(server, queue, ending):
     assert bodies(server, queue) == [*map(str, range(500))]
 
 
-def test_a_worker_of_multiprocessing_flushes_after_its_threads(server, queue):
+def test_a_worker_of_multiprocessing_closes_its_clients_after_its_threads(small_bus):
     code = """
         import multiprocessing
 
         def work():
             global producer
-            producer = ferrymq.connect(url).producer(queue)
-            threading.Timer(0.1, lambda: [producer.send_nowait("a") for _ in range(500)]).start()
+            client = ferrymq.connect(url, close_timeout=0.05)
+            client.producer(queue).send(bytes(600))
+            producer = client.producer(queue)
+            threading.Timer(0.1, producer.send_nowait, ["stuck"]).start()
 
         multiprocessing.get_context("fork").Process(target=work).start()
     """
-    with program(server, queue, code) as process:
-        assert finish(process) == []
-    assert bodies(server, queue) == ["a"] * 500
+    with program(small_bus, "full", code) as process:
+        assert "time limit for closing" in process.communicate(timeout=120)[1]
 
 
 def test_an_uncaught_exception_flushes_too(server, queue):
