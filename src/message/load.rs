@@ -196,7 +196,7 @@ impl Message {
             self.fill_annotations(sections)?;
         }
         if sections.has_unknown_sections {
-            self.keep_unknown_sections(sections)?;
+            self.rare().unknown_sections = sections.unknown()?;
         }
         let start = sections.body_start();
         match tail.filter(|tail| !tail.is_empty()) {
@@ -240,27 +240,6 @@ impl Message {
         for (_, key, property) in Field::mirrored() {
             if self.annotations.has(key)? {
                 self.properties.remove(property.as_bytes())?;
-            }
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn keep_unknown_sections(&mut self, sections: &Sections<'_>) -> Result<()> {
-        let Payload { head, tail } = sections.payload;
-        let in_head = sections.body_start().min(head.len());
-        let in_tail = tail.map_or(&[][..], |tail| &tail[..sections.body_start() - in_head]);
-        for part in [&head[..in_head], in_tail] {
-            let mut reader = Reader::new(part);
-            while !reader.is_empty() {
-                let start = reader.rest();
-                if (HEADER..=APPLICATION_PROPERTIES).contains(&reader.descriptor()?) {
-                    pass_value(&mut reader)?;
-                } else {
-                    reader.skip()?;
-                    let section = &start[..start.len() - reader.rest().len()];
-                    self.rare().unknown_sections.extend_from_slice(section);
-                }
             }
         }
         Ok(())

@@ -63,13 +63,7 @@ impl<'a> Sections<'a> {
     /// Takes the sections that are in the usual order and form, with no loop to dispatch them.
     #[inline(always)]
     pub(super) fn read(&mut self) -> Result<()> {
-        let Payload { head, tail } = self.payload;
-        let tail = tail.map_or(&[][..], |tail| tail);
-        let (first, tail) = if head.is_empty() {
-            (tail, head)
-        } else {
-            (head, tail)
-        };
+        let (first, tail) = self.parts();
         let (mut reader, mut seen) = (Reader::new(first), 0);
         self.read_if_next(HEADER, &mut reader, &mut seen)?;
         self.read_if_next(DELIVERY_ANNOTATIONS, &mut reader, &mut seen)?;
@@ -80,8 +74,28 @@ impl<'a> Sections<'a> {
         self.body_start = first.len() - reader.rest().len();
         match reader.rest() {
             [DESCRIBED, SMALL_ULONG, 0x75..=0x77, ..] => Ok(()),
-            _ => self.read_rest(reader, tail, seen),
+            _ => self.read_rest(reader, tail, seen, &mut |_| {}),
         }
+    }
+
+    #[inline(always)]
+    fn parts(&self) -> (&'a [u8], &'a [u8]) {
+        let Payload { head, tail } = self.payload;
+        let tail = tail.map_or(&[][..], |tail| tail);
+        if head.is_empty() {
+            (tail, head)
+        } else {
+            (head, tail)
+        }
+    }
+
+    /// The sections before the body that the specification does not name, one after another.
+    #[cold]
+    pub(super) fn unknown(&self) -> Result<Vec<u8>> {
+        let (mut found, (first, tail)) = (Vec::new(), self.parts());
+        let keep = &mut |section: &[u8]| found.extend_from_slice(section);
+        Self::unread(self.payload).read_rest(Reader::new(first), tail, 0, keep)?;
+        Ok(found)
     }
 
     #[inline(always)]
@@ -107,6 +121,7 @@ impl<'a> Sections<'a> {
         mut reader: Reader<'a>,
         mut tail: &'a [u8],
         mut seen: u8,
+        on_unknown: &mut dyn FnMut(&[u8]),
     ) -> Result<()> {
         let size = self.payload.len();
         loop {
@@ -117,12 +132,14 @@ impl<'a> Sections<'a> {
             if reader.is_empty() {
                 return Ok(());
             }
+            let start = reader.rest();
             let descriptor = reader.descriptor()?;
             match descriptor {
                 HEADER..=APPLICATION_PROPERTIES => {}
                 DATA..=FOOTER => return Ok(()),
                 _ => {
                     reader.skip()?;
+                    on_unknown(&start[..start.len() - reader.rest().len()]);
                     self.has_unknown_sections = true;
                     continue;
                 }

@@ -58,7 +58,11 @@ fn seeds_asked_for() -> Option<Range<u64>> {
 
 /// The first few seeds that fail, and what happened in all that were played.
 fn play_all(seeds: impl Iterator<Item = u64>) -> (Vec<u64>, Tally) {
-    let failed = seeds.filter(|seed| !play(*seed, false).0).take(5).collect();
+    let failed = seeds.filter(|seed| !play(*seed, false).0);
+    let failed = failed
+        .inspect(|seed| println!("seed {seed} fails"))
+        .take(5)
+        .collect();
     (failed, world::take_tally())
 }
 

@@ -18,9 +18,13 @@ pub struct Producer {
 
 impl Producer {
     pub async fn open(shift: &mut Shift<'_>, session: usize, to: &'static str) -> Result<Self> {
+        // On a slow network, a confirmation would always be too late behind large messages.
+        let plan = &shift.machine.scene.plan;
+        let is_slow = plan.latency > 100 && plan.sizes.iter().any(|size| *size > 100_000);
+        let shortest = if is_slow { "30s" } else { "300ms" };
         let settings = [
             ("send_window", pick(&["1", "4", "1000"])),
-            ("send_timeout", pick(&["300ms", "30s", "30s"])),
+            ("send_timeout", pick(&[shortest, "30s", "30s"])),
             ("when_full", pick(&["wait", "wait", "wait", "fail"])),
         ];
         note!(shift.name, "opens a producer to {to} with {settings:?}");

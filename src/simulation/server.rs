@@ -271,7 +271,8 @@ impl Process {
             }
             let is_of_use = socket.due() > now() || socket.advance(broker) == Ok(true);
             if let Some(peer) = socket.peer.filter(|_| !is_of_use) {
-                let why = broker.expulsion(peer);
+                let is_replaced = |why: &crate::Error| why.message().contains("connected again");
+                let why = broker.expulsion(peer).filter(|why| !is_replaced(why));
                 note!(socket.plug.cable.borrow().name, "the bus hangs up");
                 assert_eq!(why, None, "a client is expelled");
                 broker.disconnect(peer);

@@ -108,7 +108,7 @@ fn check_cause(cause: &Error) {
 /// A time in the storm, or else never, so that what is open when it ends has to carry on.
 fn some_end(machine: &Machine) -> Time {
     let scene = &machine.scene;
-    let end = now() + below(2 * scene.plan.storm);
+    let end = now() + 1 + below(2 * scene.plan.storm);
     if end < scene.calm_at.get() {
         end
     } else {

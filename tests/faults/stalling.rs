@@ -7,7 +7,7 @@ use ferrymq::amqp::{Condition, Control, Event, Open, Outcome, Transmission, cond
 use ferrymq::{Client, ErrorKind, Message, Options, Result};
 
 use crate::assert_fails;
-use crate::peer::{PATIENCE, Peer, connect};
+use crate::peer::{PATIENCE, Peer, connect, listen};
 
 const BRIEF: Option<Duration> = Some(Duration::from_millis(300));
 
@@ -114,8 +114,26 @@ fn a_peer_that_stops_answering_does_not_hang_a_close() {
 }
 
 #[test]
+fn a_flush_fails_when_its_link_is_not_restored() {
+    let (url, _peer) = listen(|socket| {
+        let peer = &mut Peer::open(socket, Open::default());
+        let link = peer.accept(1);
+        peer.take(None);
+        let forced = Condition::new(condition::DETACH_FORCED, "for now");
+        peer.connection.detach(link, false, Some(forced));
+        peer.flush();
+        peer.ignore();
+    });
+    let client = Client::connect(&url, &"request_timeout=2s".parse().unwrap()).unwrap();
+    let producer = pipeline(&client, 2);
+    let flushed = producer.flush(Some(PATIENCE));
+    assert_fails(flushed, ErrorKind::InDoubt, "2 sends");
+    let _ = client.close(BRIEF);
+}
+
+#[test]
 fn an_attach_that_is_answered_late_fails_alone() {
-    let (client, _) = connect("request_timeout=200ms", Open::default(), |peer| {
+    let (client, _) = connect("request_timeout=2s", Open::default(), |peer| {
         let late = peer.until(|_, event| match event {
             Event::AttachRequested { link, attach } => Some((link, attach.clone())),
             _ => None,
@@ -194,7 +212,7 @@ fn a_browse_goes_on_past_drains_that_are_cut_short() {
 
 #[test]
 fn a_silent_peer_fails_a_blocked_receive() {
-    let (client, _) = connect("idle_timeout=400ms", Open::default(), |peer| {
+    let (client, _) = connect("idle_timeout=2s", Open::default(), |peer| {
         peer.accept(0);
         peer.ignore();
     });

@@ -8,7 +8,7 @@ use super::subscription::SubscriptionName;
 use super::temporary::{is_temporary, is_temporary_queue, temporary_root};
 use super::transaction::Route;
 use super::{Broker, PeerId};
-use crate::amqp::{Attach, Condition, Open, Role, TargetOrCoordinator, Value, condition};
+use crate::amqp::{Attach, Condition, Role, TargetOrCoordinator, condition};
 use crate::bus::config::check_name;
 use crate::bus::users::{Action, Rights};
 use crate::key;
@@ -74,9 +74,8 @@ impl Grant {
         &self.rights.user
     }
 
-    pub fn take_key(&mut self, open: &Open) {
-        let text = open.properties.get(key::PROPERTY).and_then(Value::as_str);
-        self.reply_prefix = text.and_then(|it| it.parse().ok()).map(key::reply_prefix);
+    pub fn take_key(&mut self, key: Option<u64>) {
+        self.reply_prefix = key.map(key::reply_prefix);
     }
 
     /// Whether a topic, or all that a pattern matches, is for this connection's replies.

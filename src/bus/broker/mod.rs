@@ -76,6 +76,8 @@ pub struct Broker {
 
     peers: Peers,
     containers: HashMap<ContainerKey, Container>,
+    /// The connection of each ferrymq client, by its key.
+    keyed_peers: HashMap<u64, PeerId>,
     links: Slab<Link>,
     queues: Slab<Queue>,
     queue_keys: HashMap<Arc<str>, usize>,
@@ -117,6 +119,7 @@ impl Broker {
             stopped: None,
             peers: Peers::default(),
             containers: HashMap::new(),
+            keyed_peers: HashMap::new(),
             links: Slab::new(),
             queues: Slab::new(),
             queue_keys: HashMap::new(),

@@ -15,6 +15,7 @@ use crate::amqp::{
 };
 use crate::bus::Millis;
 use crate::error::{Error, ErrorKind};
+use crate::key;
 
 /// No message is dispatched to a connection with this many bytes unsent.
 const HIGH_WATER: usize = 1 << 20;
@@ -36,6 +37,8 @@ pub(super) struct Peer {
     pub user: Option<String>,
     pub grant: Option<Grant>,
     pub container: Option<String>,
+    /// The secret by which a ferrymq client is known on each of its connections.
+    pub key: Option<u64>,
     pub links: BTreeSet<usize>,
     pub transactions: BTreeMap<u64, Transaction>,
     /// The weight of the sends in them.
@@ -151,6 +154,7 @@ impl Broker {
             user,
             grant: None,
             container: None,
+            key: None,
             links: BTreeSet::new(),
             transactions: BTreeMap::new(),
             staged_bytes: 0,
@@ -193,6 +197,9 @@ impl Broker {
             self.remove_link(key, parting);
         }
         let peer = &mut self.peers[id];
+        if let Some(key) = peer.key.take() {
+            self.keyed_peers.remove(&key);
+        }
         if let Some(key) = peer.container.take().map(|it| peer.container_key(&it))
             && let Some(container) = self.containers.get_mut(&key)
         {
@@ -298,7 +305,23 @@ impl Broker {
         }
     }
 
+    /// A client that connects again has given up its last connection. What is still on its way there,
+    /// such as a commit, must not take effect after what the client does next.
+    fn replace_earlier_connection(&mut self, id: PeerId, open: &Open) {
+        let text = open.properties.get(key::PROPERTY).and_then(Value::as_str);
+        let Some(key) = text.and_then(|text| text.parse().ok()) else {
+            return;
+        };
+        if let Some(earlier) = self.keyed_peers.remove(&key) {
+            let cause = "the client has connected again";
+            self.expel(earlier, Condition::new(condition::CONNECTION_FORCED, cause));
+        }
+        self.keyed_peers.insert(key, id);
+        self.peers[id].key = Some(key);
+    }
+
     fn on_open(&mut self, id: PeerId, open: &Open) {
+        self.replace_earlier_connection(id, open);
         let sole = open.desired_capabilities.contains(SOLE_CONNECTION);
         let key = self.peers[id].container_key(&open.container_id);
         let others = self.containers.get(&key);
@@ -335,7 +358,7 @@ impl Broker {
         }
         peer.container = Some(open.container_id.clone());
         if let Some(grant) = &mut peer.grant {
-            grant.take_key(open);
+            grant.take_key(peer.key);
         }
         let container = self.containers.entry(key).or_default();
         container.connections += 1;

@@ -374,6 +374,7 @@ impl State {
         match producer.link.check() {
             // The failures are for the close to report.
             Err(closed) if closed.kind() == ErrorKind::Disposed => Err(closed),
+            Err(cause) if !producer.window.is_empty() => Err(cause),
             _ => producer.take_failures(),
         }
     }
@@ -396,7 +397,11 @@ impl State {
             return;
         };
         producer.slide();
-        if producer.link.error.is_some() {
+        if let Some(cause) = producer.link.error.clone() {
+            // Those who wait for its sends wake now, and not when the broker answers the detach.
+            if !producer.link.is_closing && !producer.window.is_empty() {
+                self.fail_sends(index, &cause, &cause);
+            }
             self.stir_requests(Some(index));
         }
         let producer = &mut self.producers[index];

@@ -267,3 +267,13 @@ fn what_a_jms_client_leaves_behind_when_it_forwards_does_not_count() {
         Ok(vec![("JMSXDeliveryCount".into(), 1.into())])
     );
 }
+
+#[test]
+fn a_wrong_size_does_not_turn_part_of_an_unknown_section_into_a_body() {
+    // By its size the map takes in the next byte, and what follows would then be two sections.
+    let annotations = b"\x00\x53\x72\xc1\x06\x02\xa3\x01a\x41";
+    let unknown = b"\x00\x00\x53\x46\x40\x00\x53\x77\x41";
+    let message = Message::decode(&[&annotations[..], unknown].concat()).unwrap();
+    let again = Message::decode(&message.encode().unwrap()).unwrap();
+    assert_eq!(again.body().unwrap(), Value::Null);
+}

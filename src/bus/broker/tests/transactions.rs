@@ -45,6 +45,29 @@ fn a_commit_applies_all_of_its_work_across_sessions() {
 }
 
 #[test]
+fn a_client_that_connects_again_ends_its_earlier_connection_and_transaction() {
+    everywhere("", |rig| {
+        let open = |key: &str| {
+            let mut open = crate::amqp::Open::default();
+            (open.properties).push(crate::key::PROPERTY, Value::String(key.into()));
+            open
+        };
+        let earlier = rig.connect_as(None, open("7"));
+        let coordinator = rig.coordinator(earlier);
+        rig.declare(coordinator);
+        let other = rig.connect_as(None, open("8"));
+        assert!(rig.clients[earlier].closed.is_none());
+        let later = rig.connect_as(None, open("7"));
+        let closed = [earlier, other, later].map(|client| rig.clients[client].closed.is_some());
+        assert_eq!(closed, [true, false, false]);
+        assert!(rig.broker.peers.iter().all(|it| it.transactions.is_empty()));
+        rig.cut(earlier);
+        rig.connect_as(None, open("7"));
+        assert!(rig.clients[later].closed.is_some());
+    });
+}
+
+#[test]
 fn a_rollback_or_a_lost_coordinator_puts_messages_back_in_order() {
     let endings: [fn(&mut Rig, usize, &Bytes); 2] = [
         |rig, coordinator, id| {
