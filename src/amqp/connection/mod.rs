@@ -201,12 +201,6 @@ impl Connection {
         self.partial_bytes
     }
 
-    /// Whether more waits than runs of settlements, which may yet grow.
-    #[inline]
-    pub fn has_frames(&self) -> bool {
-        !self.out.outbox.is_empty()
-    }
-
     /// Opens our side; the sizes and limits in `open` are filled in here. A peer that is silent
     /// for `idle_timeout` is given up by [`Connection::tick`].
     pub fn open(&mut self, mut open: Open, idle_timeout: Option<Duration>) {

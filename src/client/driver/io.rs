@@ -4,14 +4,17 @@ use std::time::{Duration, Instant};
 
 use mio::Interest;
 
-use super::pace::TICK;
 use super::{Driver, Inner, Reader};
-use crate::client::state::{Attempt, State, Want};
+use crate::client::state::{Attempt, State};
 use crate::client::transport::{Transport, dial};
 use crate::error::Result;
 use crate::net::{Task, system_error};
 
-/// Pipelined frames wait for company until a tick, or until there are this many bytes of them.
+/// Pipelined frames wait for company for one or two of these.
+pub(super) const TICK: Duration = Duration::from_millis(1);
+/// Ticks grow this far apart while callers write everything themselves.
+const LONGEST_TICK: Duration = Duration::from_millis(8);
+/// Frames do not wait once there are this many bytes of them.
 const BATCH_BYTES: usize = 64 * 1024;
 /// While ticking, time limits are checked no more often than this.
 const PATROL_SPACING: Duration = Duration::from_millis(10);
@@ -87,7 +90,6 @@ impl Driver {
             return;
         }
         inner.has_written = true;
-        inner.pace.note_write();
         let written = inner.transport.write(&mut inner.state);
         let was_clogged =
             std::mem::replace(&mut inner.is_clogged, inner.state.connection.unsent() > 0);
@@ -102,20 +104,6 @@ impl Driver {
         }
     }
 
-    /// Writes before a wait, and says whether it did.
-    pub(super) fn write_before(&self, inner: &mut Inner, want: Want) -> bool {
-        let holds = matches!(want, Want::Message(..))
-            && matches!(inner.transport, Transport::Socket { .. })
-            && !inner.state.is_urgent
-            && !inner.state.connection.has_frames()
-            && inner.state.connection.unsent() > 0
-            && inner.pace.holds_acknowledgements();
-        if !holds {
-            self.write(inner);
-        }
-        !holds
-    }
-
     /// Reads once and writes the answers, and says whether there was input.
     pub(super) fn read(&self, inner: &mut Inner) -> bool {
         inner.has_read = true;
@@ -123,9 +111,7 @@ impl Driver {
         let unsent = inner.state.connection.unsent();
         let read = inner.transport.read(&mut inner.state);
         let had_input = read == Ok(true);
-        if had_input {
-            inner.pace.note_input();
-        }
+
         self.check_io(inner, read.map(drop));
         if was_connecting || inner.state.connection.unsent() != unsent {
             self.write(inner);
@@ -196,9 +182,12 @@ impl Task for Driver {
         let is_needless = had_calls
             && inner.reader != Reader::IoThread
             && (inner.has_read || inner.has_written)
-            && !inner.state.connection.has_frames();
-        let was_long = inner.pace.tick > TICK;
-        inner.pace.note_tick(is_needless);
+            && inner.state.connection.unsent() == 0;
+        let was_long = inner.tick > TICK;
+        inner.tick = match is_needless {
+            true => LONGEST_TICK.min(inner.tick * 2),
+            false => TICK,
+        };
         if !had_calls {
             self.leave_reading_to_io_thread(inner);
         }
@@ -228,7 +217,7 @@ impl Task for Driver {
         let unpatrolled = (!is_patrol_due).then(|| inner.patrolled_at + spacing);
         let times = [
             has_more.then_some(now),
-            inner.is_ticking.then(|| now + inner.pace.tick),
+            inner.is_ticking.then(|| now + inner.tick),
             inner.waiters.are_rationed().then(|| now + TICK),
             unpatrolled,
             inner.next_patrol,

@@ -5,16 +5,14 @@
 //! they left in the outbox; once they are quiet it takes the socket back.
 
 mod io;
-mod pace;
 mod waiters;
 mod waiting;
 
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use self::pace::Pace;
 use self::waiters::Waiters;
 pub use self::waiting::Deadline;
 use super::state::{Child, State, Want};
@@ -49,8 +47,8 @@ struct Inner {
     reader: Reader,
     waiters: Waiters,
     is_ticking: bool,
-    pace: Pace,
-    /// How many callers are asleep until a window has had time to empty.
+    tick: Duration,
+    /// How many callers are asleep while input piles up.
     nappers: u32,
     /// The socket took only part of the last write.
     is_clogged: bool,
@@ -81,7 +79,7 @@ impl Driver {
                 reader: Reader::Vacant,
                 waiters: Waiters::default(),
                 is_ticking: true,
-                pace: Pace::default(),
+                tick: io::TICK,
                 nappers: 0,
                 is_clogged: false,
                 has_called: true,

@@ -53,7 +53,7 @@ impl Driver {
             inner.state.begin_respite(want);
             inner.add_waiter(want, Wake::Queue(completion));
         }
-        self.write_before(inner, want);
+        self.write(inner);
         self.leave_reading_to_io_thread(inner);
         self.keep_ticking(inner);
         Ok(())
@@ -76,15 +76,15 @@ impl Driver {
         loop {
             inner.state.now = Instant::now();
             inner.state.pursue(want);
-            let has_written = self.write_before(inner, want);
+            self.write(inner);
             self.keep_ticking(inner);
             if inner.state.is_met(want) {
                 return true;
             }
             // A bus in this process has answered already, and its answer may call for a next step.
             inner.state.pursue(want);
-            let has_more = has_written && inner.state.connection.unsent() > 0;
-            if has_more && !inner.is_clogged && !inner.state.has_ended() {
+            if inner.state.connection.unsent() > 0 && !inner.is_clogged && !inner.state.has_ended()
+            {
                 continue;
             }
             let remaining = deadline.remaining(inner.state.now);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::attachment::Attachment;
 use super::inquiry::Inquiry;
 use super::prefetch::Prefetch;
+use super::respite::Respite;
 use super::sightings::Sightings;
 use super::subscribing::{CACHE_LAST, REPLAY, ignored_feature};
 use crate::amqp::{Attach, Connection, Delivery, Ledger, Outcome, Payload};
@@ -20,6 +21,11 @@ use crate::message::{Arrival, Field, Message, Origin, Sections};
 fn failed_deliveries(delivery: &Delivery) -> u32 {
     Sections::parse(delivery.payload()).map_or(0, |sections| sections.delivery_count())
 }
+
+/// Messages that are this old when they come, and come this many at a time, are a backlog. The count
+/// keeps a sender whose clock is slow from being taken for one.
+const BACKLOG_AGE_MS: i64 = 100;
+const BACKLOG_RUN: u64 = 4;
 
 /// What a consumer's link is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -95,6 +101,9 @@ pub struct ConsumerState {
     pub restart: Option<Restart>,
     pub paused_until: Option<Instant>,
     pub inquiry: Inquiry,
+    respite: Respite,
+    /// Whether the message that emptied the prefetch was old when it came.
+    is_behind: bool,
     /// At most how many messages may come ahead of the failed ones that it has handed back.
     pub overtakers: u32,
     pub has_warned: bool,
@@ -134,6 +143,8 @@ impl ConsumerState {
             paused_until: None,
             inquiry: Inquiry::default(),
             overtakers: 0,
+            respite: Respite::default(),
+            is_behind: false,
             has_warned: false,
             releases_unsettled: false,
             wanted_at: None,
@@ -273,6 +284,10 @@ impl ConsumerState {
             sightings.note(self.last_delivery, message, in_flight, is_unsettled);
         }
         self.counted[Counter::Redelivered] += u64::from(message.failed_deliveries() > 0);
+        if self.prefetched.is_empty() {
+            let sent_at = message.timestamp().ok().flatten();
+            self.is_behind = sent_at.is_some_and(|at| at < arrived.read_at - BACKLOG_AGE_MS);
+        }
         if arrived.follows_gap {
             message.mark_internal_discard();
         }
@@ -280,6 +295,19 @@ impl ConsumerState {
             self.replay_from_after(message);
         }
         Some(arrived.id)
+    }
+
+    /// A message that is new is never kept waiting, unless it follows a backlog closely.
+    pub fn begin_respite(&mut self, now: Instant) -> Option<Duration> {
+        let run = self.respite.run_before(self.last_delivery);
+        let is_backlog = self.is_behind && run >= BACKLOG_RUN && self.is_flowing();
+        let window = if is_backlog { self.target as usize } else { 0 };
+        self.respite.begin(self.last_delivery, window, now)
+    }
+
+    pub fn is_in_respite(&self, now: Instant) -> bool {
+        let awaited = (self.target / 2).saturating_sub(self.prefetched.held);
+        self.respite.lasts(awaited as usize, now) && self.link.error.is_none()
     }
 
     /// Has a later attachment go on from this message.

@@ -1,9 +1,9 @@
-//! How long a send leaves a full window alone. To refill it place by place would cost a wake-up
-//! and a write for every few messages, and make the broker no quicker.
+//! How long a send leaves a full window alone, or a receive the empty prefetch of a backlog. To keep
+//! up with a slower broker would cost a wake-up and a write for every few messages, and gain nothing.
 
 use std::time::{Duration, Instant};
 
-/// A smaller window is refilled place by place.
+/// A smaller window is served place by place.
 const LEAST_WINDOW: usize = 64;
 /// A shorter sleep saves nothing.
 const SHORTEST: Duration = Duration::from_micros(300);
@@ -11,23 +11,28 @@ const LONGEST: Duration = Duration::from_millis(4);
 
 #[derive(Default)]
 pub struct Respite {
-    /// The sequence of the last send that found the window full, and when it did.
-    last_full: Option<(u64, Instant)>,
+    /// The sequence of the last call that had to wait, and when it did.
+    last_wait: Option<(u64, Instant)>,
     until: Option<Instant>,
 }
 
 impl Respite {
-    /// About how long the broker takes to confirm a quarter of the window. Each send gets one.
+    /// About how long the broker takes for a quarter of the window. Each call gets one.
     pub fn begin(&mut self, sequence: u64, window: usize, now: Instant) -> Option<Duration> {
-        if self.last_full.is_some_and(|(last, _)| last == sequence) {
+        if self.last_wait.is_some_and(|(last, _)| last == sequence) {
             return None;
         }
-        let (last, then) = self.last_full.replace((sequence, now))?;
+        let (last, then) = self.last_wait.replace((sequence, now))?;
         let quarters = window as f64 / 4.0 / (sequence - last) as f64;
         let time = (now - then).mul_f64(quarters).min(LONGEST);
         let time = (window >= LEAST_WINDOW && time >= SHORTEST).then_some(time);
         self.until = time.map(|time| now + time);
         time
+    }
+
+    /// How many calls have gone by since the last that had to wait.
+    pub fn run_before(&self, sequence: u64) -> u64 {
+        self.last_wait.map_or(0, |(last, _)| sequence - last)
     }
 
     pub fn lasts(&self, window: usize, now: Instant) -> bool {

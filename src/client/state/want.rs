@@ -110,12 +110,17 @@ impl State {
     pub fn begin_respite(&mut self, want: Want) -> Option<Duration> {
         match want {
             Want::Room(index, _) => self.producers[index].begin_respite(self.now),
+            Want::Message(index, _) => self.consumers[index].begin_respite(self.now),
             _ => None,
         }
     }
 
     pub fn is_in_respite(&self, child: Child) -> bool {
-        matches!(child, Child::Producer(i) if self.producers[i].is_in_respite(self.now))
+        match child {
+            Child::Producer(index) => self.producers[index].is_in_respite(self.now),
+            Child::Consumer(index) => self.consumers[index].is_in_respite(self.now),
+            _ => false,
+        }
     }
 
     fn is_quiet(&self) -> bool {
