@@ -301,11 +301,13 @@ impl Table {
 
     /// Removes an entry, and says whether there was one.
     pub fn remove(&mut self, name: &[u8]) -> Result<bool> {
-        let present = self.entries().get(name)?.is_some();
-        if present {
+        let mut was_present = false;
+        // Another client may have written a name twice.
+        while self.entries().get(name)?.is_some() {
             self.replace(STRING8, name, None)?;
+            was_present = true;
         }
-        Ok(present)
+        Ok(was_present)
     }
 
     #[inline(never)]

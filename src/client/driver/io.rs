@@ -181,7 +181,7 @@ impl Task for Driver {
         let had_calls = std::mem::take(&mut inner.has_called) || inner.nappers > 0;
         let is_needless = had_calls
             && inner.reader != Reader::IoThread
-            && (inner.has_read || inner.has_written)
+            && (inner.has_read || inner.has_written || inner.nappers > 0)
             && inner.state.connection.unsent() == 0;
         let was_long = inner.tick > TICK;
         inner.tick = match is_needless {

@@ -26,6 +26,8 @@ fn failed_deliveries(delivery: &Delivery) -> u32 {
 /// keeps a sender whose clock is slow from being taken for one.
 const BACKLOG_AGE_MS: i64 = 100;
 const BACKLOG_RUN: u64 = 4;
+/// About what a socket holds. A broker that has more to send would stand idle during a respite.
+const SOCKET_BYTES: usize = 256 << 10;
 
 /// What a consumer's link is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -301,7 +303,8 @@ impl ConsumerState {
     pub fn begin_respite(&mut self, now: Instant) -> Option<Duration> {
         let run = self.respite.run_before(self.last_delivery);
         let is_backlog = self.is_behind && run >= BACKLOG_RUN && self.is_flowing();
-        let window = if is_backlog { self.target as usize } else { 0 };
+        let fitting = (SOCKET_BYTES / self.typical_size.max(1)).min(self.target as usize);
+        let window = if is_backlog { fitting } else { 0 };
         self.respite.begin(self.last_delivery, window, now)
     }
 
