@@ -282,6 +282,6 @@ fn a_wrong_size_does_not_turn_part_of_an_unknown_section_into_a_body() {
 fn a_property_that_was_written_twice_is_removed_whole() {
     let twice = b"\x00\x53\x74\xc1\x09\x04\xa1\x01a\x41\xa1\x01a\x42";
     let mut message = Message::decode(twice).unwrap();
-    message.remove_property("a").unwrap();
+    message.delete_property("a").unwrap();
     assert_eq!(message.property("a").unwrap(), None);
 }
