@@ -16,7 +16,7 @@ pub fn nonce(key: u64) -> u64 {
     (hash.as_ref().first_chunk()).map_or(0, |start| u64::from_be_bytes(*start))
 }
 
-/// The topic below which the holder of a key takes replies.
-pub fn reply_prefix(key: u64) -> String {
-    format!("{REPLY_TOPICS}{:016x}", nonce(key))
+/// The topic below which the client with this [`nonce`] takes replies.
+pub fn reply_prefix(nonce: u64) -> String {
+    format!("{REPLY_TOPICS}{nonce:016x}")
 }

@@ -47,10 +47,10 @@ impl Loan {
     /// An empty one with room for `size` bytes, for a message that has no client yet.
     pub fn new(size: usize) -> Self {
         let lender = LENDER.try_lock().map(|home| home.clone());
-        Self::from(lender.unwrap_or_default(), size)
+        Self::borrowing(lender.unwrap_or_default(), size)
     }
 
-    fn from(home: Weak<Mutex<Spare>>, size: usize) -> Self {
+    fn borrowing(home: Weak<Mutex<Spare>>, size: usize) -> Self {
         let used = home.upgrade().and_then(|spare| spare.try_lock()?.pop());
         let buffer = fitting(used, size);
         Self { buffer, home }
@@ -173,11 +173,11 @@ mod tests {
         let mut pool = Pool::keeping();
         let place = filled(&mut pool, 10_000).as_ptr();
         let home = Arc::downgrade(pool.spare.as_ref().unwrap());
-        assert_eq!(Loan::from(home.clone(), 10_000).buffer.as_ptr(), place);
-        let loan = Loan::from(home.clone(), 10_000);
+        assert_eq!(Loan::borrowing(home.clone(), 10_000).buffer.as_ptr(), place);
+        let loan = Loan::borrowing(home.clone(), 10_000);
         assert!(loan.buffer.as_ptr() == place && loan.buffer.is_empty() && kept(&pool) == 0);
         drop((pool, loan));
-        assert!(Loan::from(home, 10_000).buffer.capacity() >= 10_000);
+        assert!(Loan::borrowing(home, 10_000).buffer.capacity() >= 10_000);
     }
 
     #[test]

@@ -75,7 +75,7 @@ impl Grant {
     }
 
     pub fn take_key(&mut self, key: Option<u64>) {
-        self.reply_prefix = key.map(key::reply_prefix);
+        self.reply_prefix = key.map(key::nonce).map(key::reply_prefix);
     }
 
     /// Whether a topic, or all that a pattern matches, is for this connection's replies.

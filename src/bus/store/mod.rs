@@ -126,32 +126,16 @@ impl Store {
                 false
             })?;
         }
-        let mut piece = Vec::with_capacity(PIECE_BYTES + CHECKSUM_BYTES);
-        let kept = journalled
-            .iter()
-            .filter(|(log, _)| !batch.clears.contains(log));
-        let kept = Vec::from_iter(kept.map(|(log, it)| (*log, vec![it.appends.clone().into()])));
-        for (log, parts) in kept.iter().chain(&batch.appends) {
-            let mut flush = |piece: &mut Vec<u8>| {
-                piece.extend(crc32fast::hash(piece).to_be_bytes());
-                content += piece.len() as u64;
-                self.next_piece += 1;
-                table.insert((*log, self.next_piece - 1), &piece[..])?;
-                piece.clear();
-                Ok::<(), redb::Error>(())
-            };
-            for mut part in parts.iter().map(|part| &part[..]) {
-                while let Some((start, rest)) = part.split_at_checked(PIECE_BYTES - piece.len()) {
-                    piece.extend_from_slice(start);
-                    flush(&mut piece)?;
-                    part = rest;
-                }
-                piece.extend_from_slice(part);
-            }
-            if !piece.is_empty() {
-                flush(&mut piece)?;
-            }
-        }
+        let kept = (journalled.iter())
+            .filter(|(log, _)| !batch.clears.contains(log))
+            .map(|(log, change)| (*log, &change.appends[..]));
+        let added = (batch.appends.iter())
+            .flat_map(|(log, parts)| parts.iter().map(|part| (*log, &part[..])));
+        cut_into_pieces(kept.chain(added), |log, piece| {
+            content += piece.len() as u64;
+            self.next_piece += 1;
+            Ok(table.insert((log, self.next_piece - 1), piece).map(drop)?)
+        })?;
         drop(table);
         let epoch = match journalled.is_empty() {
             true => self.journal.epoch(),
@@ -204,14 +188,13 @@ impl Store {
     }
 
     /// Refuses new messages while there is still room to remove old ones.
-    fn admit(&mut self, batch: &Batch) -> Result<()> {
+    fn admit(&mut self, batch: &Batch, available: u64) -> Result<()> {
         if let Some((at, cause)) = &self.last_failure
             && at.elapsed() < FAILURE_PAUSE
         {
             return Err(cause.clone());
         }
         let needed = 2 * (batch.added_bytes() as u64 + RESERVE_BYTES);
-        let available = self.folder.available();
         // Pieces take at most twice their length, so at least the rest of the file is free.
         let reusable = || self.footprint().saturating_sub(2 * self.content);
         if available < needed && available + reusable() < needed {
@@ -273,14 +256,15 @@ impl Store {
 
 impl Logs for Store {
     fn commit(&mut self, batch: &Batch) -> Result<Option<Error>> {
+        let available = self.folder.available();
         if batch.is_optional()
-            && let Err(refusal) = self.admit(batch)
+            && let Err(refusal) = self.admit(batch, available)
         {
             return Ok(Some(refusal));
         }
         let may_journal = self.has_spare_pages
             && self.journal.has_room_for(batch)
-            && self.folder.available() >= ROOM_FOR_JOURNALLING;
+            && available >= ROOM_FOR_JOURNALLING;
         if !may_journal {
             return self.write_or_refuse(batch);
         }
@@ -330,6 +314,31 @@ impl Logs for Store {
         let found = [stored().map_err(describe)?, journalled.map(|(log, _)| *log)];
         Ok(found.into_iter().flatten().min())
     }
+}
+
+/// Gives `store` each piece that these parts of logs make, with its checksum.
+fn cut_into_pieces<'a>(
+    parts: impl Iterator<Item = (u64, &'a [u8])>,
+    mut store: impl FnMut(u64, &[u8]) -> Result<(), redb::Error>,
+) -> Result<(), redb::Error> {
+    let mut finish = |log, piece: &mut Vec<u8>| {
+        piece.extend(crc32fast::hash(piece).to_be_bytes());
+        store(log, piece).map(|()| piece.clear())
+    };
+    let mut piece = Vec::with_capacity(PIECE_BYTES + CHECKSUM_BYTES);
+    let mut parts = parts.peekable();
+    while let Some((log, mut part)) = parts.next() {
+        while let Some((start, rest)) = part.split_at_checked(PIECE_BYTES - piece.len()) {
+            piece.extend_from_slice(start);
+            finish(log, &mut piece)?;
+            part = rest;
+        }
+        piece.extend_from_slice(part);
+        if !piece.is_empty() && parts.peek().is_none_or(|(next, _)| *next != log) {
+            finish(log, &mut piece)?;
+        }
+    }
+    Ok(())
 }
 
 fn create(file: &Path) -> Result<(), redb::Error> {

@@ -9,6 +9,7 @@ use super::inquiry::Inquiry;
 use super::prefetch::Prefetch;
 use super::respite::Respite;
 use super::sightings::Sightings;
+use super::stragglers::Stragglers;
 use super::subscribing::{CACHE_LAST, REPLAY, ignored_feature};
 use crate::amqp::{Attach, Connection, Delivery, Ledger, Outcome, Payload};
 use crate::client::{Counter, Counters};
@@ -87,8 +88,6 @@ pub struct ConsumerState {
     typical_size: usize,
     /// How many messages of that size to have fetched or on their way.
     target: u32,
-    /// When its credit was last cut.
-    pub cut_at: Option<Instant>,
 
     pub last_delivery: u64,
     /// The last delivery of an earlier attachment. It, and those before it, settle nothing.
@@ -104,10 +103,9 @@ pub struct ConsumerState {
     pub paused_until: Option<Instant>,
     pub inquiry: Inquiry,
     respite: Respite,
-    /// Whether the message that emptied the prefetch was old when it came.
+    pub stragglers: Stragglers,
+    /// Whether the prefetch was last emptied by a run of messages that were old when they came.
     is_behind: bool,
-    /// At most how many messages may come ahead of the failed ones that it has handed back.
-    pub overtakers: u32,
     pub has_warned: bool,
     /// Whether what is unsettled goes back without counting as a failed delivery.
     pub releases_unsettled: bool,
@@ -133,7 +131,6 @@ impl ConsumerState {
             sightings: None,
             prefetched: Prefetch::default(),
             typical_size: 0,
-            cut_at: None,
             target: settings.prefetch,
             settings,
             last_delivery: 0,
@@ -144,7 +141,7 @@ impl ConsumerState {
             restart: None,
             paused_until: None,
             inquiry: Inquiry::default(),
-            overtakers: 0,
+            stragglers: Stragglers::default(),
             respite: Respite::default(),
             is_behind: false,
             has_warned: false,
@@ -197,7 +194,7 @@ impl ConsumerState {
 
     #[inline(always)]
     pub fn prefetch(&mut self, connection: &mut Connection, delivery: &Delivery, read_at: i64) {
-        if self.overtakers > 0 && self.is_overtaking(delivery) {
+        if self.stragglers.may_overtake() && self.is_overtaking(delivery) {
             return connection.settle(self.link.id, delivery.id, &Outcome::Released.into());
         }
         if self
@@ -238,7 +235,7 @@ impl ConsumerState {
     #[cold]
     fn is_overtaking(&mut self, delivery: &Delivery) -> bool {
         let is_new = !delivery.settled && failed_deliveries(delivery) == 0;
-        self.overtakers = if is_new { self.overtakers - 1 } else { 0 };
+        self.stragglers.note_arrival(is_new);
         // Its drain has not shown that the broker is empty.
         if is_new {
             self.inquiry.answer(true);
@@ -287,8 +284,9 @@ impl ConsumerState {
         }
         self.counted[Counter::Redelivered] += u64::from(message.failed_deliveries() > 0);
         if self.prefetched.is_empty() {
-            let sent_at = message.timestamp().ok().flatten();
-            self.is_behind = sent_at.is_some_and(|at| at < arrived.read_at - BACKLOG_AGE_MS);
+            let is_old = |sent_at| sent_at < arrived.read_at - BACKLOG_AGE_MS;
+            self.is_behind = self.respite.run_before(self.last_delivery) >= BACKLOG_RUN
+                && message.timestamp().ok().flatten().is_some_and(is_old);
         }
         if arrived.follows_gap {
             message.mark_internal_discard();
@@ -301,8 +299,7 @@ impl ConsumerState {
 
     /// A message that is new is never kept waiting, unless it follows a backlog closely.
     pub fn begin_respite(&mut self, now: Instant) -> Option<Duration> {
-        let run = self.respite.run_before(self.last_delivery);
-        let is_backlog = self.is_behind && run >= BACKLOG_RUN && self.is_flowing();
+        let is_backlog = self.is_behind && self.is_flowing();
         let fitting = (SOCKET_BYTES / self.typical_size.max(1)).min(self.target as usize);
         let window = if is_backlog { fitting } else { 0 };
         self.respite.begin(self.last_delivery, window, now)
@@ -352,10 +349,10 @@ impl ConsumerState {
 
     /// Credit counts messages, so the limit in bytes is kept by cutting it when they are large.
     pub fn fit_credit_to_sizes(&mut self, connection: &mut Connection, now: Instant) {
-        let fitting = match self.overtakers {
-            0 => self.settings.prefetch_bytes / self.typical_size.max(1),
+        let fitting = match self.stragglers.may_overtake() {
             // More credit would bring new messages, ahead of an overtaker that is released.
-            _ => 1,
+            true => 1,
+            false => self.settings.prefetch_bytes / self.typical_size.max(1),
         };
         self.target = fitting.max(1).min(self.settings.prefetch as usize) as u32;
         let room = self.target.saturating_sub(self.prefetched.held);
@@ -366,8 +363,8 @@ impl ConsumerState {
             self.inquiry.answer(true);
         }
         if is_excessive && self.is_flowing() {
-            connection.cut(self.link.id, room);
-            self.cut_at = Some(now);
+            self.stragglers
+                .cut_credit(connection, self.link.id, room, now);
         }
     }
 

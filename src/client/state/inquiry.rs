@@ -30,7 +30,9 @@ impl Inquiry {
     /// Begins one, unless the answer is known or it is too soon.
     pub fn ask(&mut self, now: Instant) -> bool {
         let may_ask = !self.found_empty && self.barred_until.is_none();
-        self.since = may_ask.then_some(now);
+        if may_ask {
+            self.since = Some(now);
+        }
         may_ask
     }
 

@@ -25,7 +25,9 @@ mod respite;
 mod session;
 mod sightings;
 mod spans;
+mod stragglers;
 mod subscribing;
+mod supplying;
 mod transaction;
 mod want;
 
@@ -146,7 +148,7 @@ impl State {
             has_renamed: false,
             requests: Requests::default(),
             counted: Counters::default(),
-            reply_prefix: crate::key::reply_prefix(key),
+            reply_prefix: crate::key::reply_prefix(nonce),
         }
     }
 

@@ -11,7 +11,7 @@ use super::respite::Respite;
 use super::{Report, SendOutcome};
 use crate::amqp::Value;
 use crate::client::{Counter, Counters};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::message::{Destination, Stamper};
 
 /// A stamped snapshot, kept until it has its outcome.
@@ -162,6 +162,10 @@ impl ProducerState {
         let position = sequence.checked_sub(self.first);
         let pending = position.and_then(|position| self.window.get(position as usize));
         pending.is_none_or(|pending| pending.is_done)
+    }
+
+    pub fn is_disposed(&self) -> bool {
+        (self.link.error.as_ref()).is_some_and(|error| error.kind() == ErrorKind::Disposed)
     }
 
     pub fn is_done_through(&self, sequence: u64) -> bool {

@@ -371,11 +371,10 @@ impl State {
     /// The result of waiting for `Want::Flushed`.
     pub fn flush_result(&mut self, index: usize) -> Result<()> {
         let producer = &mut self.producers[index];
-        match producer.link.check() {
+        match producer.is_disposed() {
             // The failures are for the close to report.
-            Err(closed) if closed.kind() == ErrorKind::Disposed => Err(closed),
-            Err(cause) if !producer.window.is_empty() => Err(cause),
-            _ => producer.take_failures(),
+            true => producer.link.check(),
+            false => producer.take_failures(),
         }
     }
 

@@ -54,7 +54,9 @@ impl State {
             }
             Want::Message(index, options) => self.can_receive(index, options),
             Want::Confirmed(i, sequence) => has_failed(i) || self.producers[i].is_done(sequence),
-            Want::Flushed(i, last) => has_failed(i) || self.producers[i].is_done_through(last),
+            Want::Flushed(i, last) => {
+                self.producers[i].is_disposed() || self.producers[i].is_done_through(last)
+            }
             Want::Outcome(i) => has_failed(i) || !self.producers[i].outcomes.is_empty(),
             Want::Connected => self.attempts.has_connected || self.error.is_some(),
             Want::Unusable => self.error.is_some(),
