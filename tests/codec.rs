@@ -176,3 +176,31 @@ fn encodings_that_nest_or_claim_too_much_get_an_error() {
         assert!(error.message().contains(cause), "{error} lacks {cause}");
     }
 }
+
+#[test]
+fn an_empty_array_may_lack_its_constructor() {
+    let empty = Value::Array(Box::new(Array::new(vec![], Type::Null, vec![]).unwrap()));
+    for array in [&b"\xe0\x01\0"[..], b"\xf0\0\0\0\x04\0\0\0\0"] {
+        let list = [&[0xc0, array.len() as u8 + 2, 2], array, b"\x41"].concat();
+        let expected = Value::List(vec![empty.clone(), Value::Bool(true)]);
+        assert_eq!(Reader::new(&list).value().unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_modified_outcome_has_annotations_only_if_its_map_has_entries() {
+    use ferrymq::amqp::{Field, Outcome};
+    let read = |bytes| Outcome::read(&mut Reader::new(bytes)).unwrap();
+    assert_eq!(
+        read(b"\0\x53\x27\xc0\x06\x03\x41\x42\xc1\x01\0"),
+        Outcome::FAILED
+    );
+    let annotating = read(b"\0\x53\x27\xc0\x0a\x03\x41\x42\xc1\x05\x02\xa3\x01x\x41");
+    assert!(matches!(
+        annotating,
+        Outcome::Modified {
+            annotations: Some(_),
+            ..
+        }
+    ));
+}

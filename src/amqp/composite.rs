@@ -322,10 +322,12 @@ impl Field for Symbols {
 pub struct Fields(pub Vec<(String, Value)>);
 
 impl Fields {
-    /// The value under `name`.
+    /// The value under `name`. A null is as good as no entry.
     pub fn get(&self, name: &str) -> Option<&Value> {
         let entry = self.0.iter().find(|(key, _)| key == name);
-        entry.map(|(_, value)| value)
+        entry
+            .map(|(_, value)| value)
+            .filter(|it| **it != Value::Null)
     }
 
     /// Adds an entry.

@@ -108,6 +108,7 @@ composite! {
         available: Option<u32>,
         drain: bool,
         echo: bool,
+        properties: Fields,
     }
 }
 

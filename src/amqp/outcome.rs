@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::code::*;
 use super::composite::{FieldReader, FieldWriter, unexpected};
-use super::{Condition, Field, Reader, Value, Writer};
+use super::{Condition, Field, Fields, Reader, Value, Writer};
 use crate::error::Result;
 
 /// The end of a delivery.
@@ -22,6 +22,8 @@ pub enum Outcome {
         delivery_failed: bool,
         /// It must not come to this link again.
         undeliverable_here: bool,
+        /// Annotations to add to the message, if there are any.
+        annotations: Option<Box<Fields>>,
     },
     /// A transaction has begun, with this id.
     Declared(Bytes),
@@ -32,6 +34,7 @@ impl Outcome {
     pub const FAILED: Self = Self::Modified {
         delivery_failed: true,
         undeliverable_here: false,
+        annotations: None,
     };
 }
 
@@ -46,6 +49,9 @@ impl Field for Outcome {
             MODIFIED => Self::Modified {
                 delivery_failed: fields.next("Modified.delivery_failed")?,
                 undeliverable_here: fields.next("Modified.undeliverable_here")?,
+                annotations: (fields
+                    .next::<Option<Box<Fields>>>("Modified.message_annotations")?)
+                .filter(|it| !it.0.is_empty()),
             },
             DECLARED => Self::Declared(fields.next("Declared.txn_id")?),
             _ => return Err(unexpected("outcome")),
@@ -62,9 +68,11 @@ impl Field for Outcome {
             Self::Modified {
                 delivery_failed,
                 undeliverable_here,
+                annotations,
             } => FieldWriter::write(out, MODIFIED, |fields| {
                 fields.next(delivery_failed);
                 fields.next(undeliverable_here);
+                fields.next(annotations);
             }),
             Self::Declared(id) => FieldWriter::write(out, DECLARED, |f| f.next(id)),
         }

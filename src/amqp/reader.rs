@@ -266,6 +266,17 @@ impl Builder<'_, '_> {
                 "values nest deeper than the limit of {MAX_DEPTH} levels"
             ));
         }
+        // Some writers leave out the constructor of an empty array, which only its size shows.
+        if let (ARRAY8, [1, 0, rest @ ..]) | (ARRAY32, [0, 0, 0, 4, 0, 0, 0, 0, rest @ ..]) =
+            (code, self.reader.rest)
+        {
+            self.reader.rest = rest;
+            return Ok(Value::Array(Box::new(Array {
+                descriptors: Vec::new(),
+                element_type: Type::Null,
+                elements: Vec::new(),
+            })));
+        }
         let inner = depth + 1;
         Ok(match self.reader.token_of(code)? {
             Token::Null => Value::Null,

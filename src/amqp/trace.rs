@@ -58,7 +58,11 @@ fn field_names(descriptor: u64) -> &'static [&'static str] {
         code::TARGET => terminus::Target::FIELDS,
         code::COORDINATOR => terminus::Coordinator::FIELDS,
         code::REJECTED => &["error"],
-        code::MODIFIED => &["delivery_failed", "undeliverable_here"],
+        code::MODIFIED => &[
+            "delivery_failed",
+            "undeliverable_here",
+            "message_annotations",
+        ],
         code::DECLARED | code::TRANSACTIONAL_STATE => &["txn_id", "outcome"],
         other => sasl::field_names(other),
     }

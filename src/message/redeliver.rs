@@ -136,6 +136,17 @@ impl Sections<'_> {
         tail.map(|tail| tail.slice(self.envelope_end.saturating_sub(head.len())..))
     }
 
+    /// Has [`Self::write_head`] give it no more than this many milliseconds to live, and says whether
+    /// that is a change. One with an absolute expiry cannot outlive that anyway.
+    pub fn shorten_ttl(&mut self, left: u64) -> bool {
+        let left = u32::try_from(left).unwrap_or(u32::MAX);
+        let is_stale = self.header.hop_ttl > Some(left) && self.absolute_expiry().is_none();
+        if is_stale {
+            self.header.hop_ttl = Some(left);
+        }
+        is_stale
+    }
+
     /// Appends the head of this message as a dead letter, and gives the tail that goes with it.
     pub fn write_dead_letter(
         &self,

@@ -1,6 +1,6 @@
 //! Faults that a real broker shows only now and then, from a peer that shows them every time.
 
-use ferrymq::amqp::{Condition, Event, LinkId, Open, Outcome, Transmission, condition};
+use ferrymq::amqp::{Condition, Event, LinkId, Open, Outcome, Transmission, Value, condition};
 use ferrymq::{Client, Consumer, ErrorKind, Message, Options};
 
 use crate::assert_fails;
@@ -164,4 +164,69 @@ fn a_producer_with_nothing_to_send_answers_a_drain() {
     let client = client.unwrap();
     let _producer = client.producer("q", &Options::new());
     assert_eq!(peer.join().unwrap(), Some(()));
+}
+
+#[test]
+fn a_filter_that_is_answered_with_null_is_not_applied() {
+    let (client, peer) = connect("", Open::default(), |peer| {
+        peer.accept_as(0, |answer| {
+            answer.source.as_mut().unwrap().filter.0[0].1 = Value::Null
+        });
+        peer.finish();
+    });
+    let client = client.unwrap();
+    let options = Options::new().with("selector", "n = 1").unwrap();
+    assert_fails(
+        client.consumer("q", &options),
+        ErrorKind::Unsupported,
+        "selectors",
+    );
+    client.close(None).unwrap();
+    peer.join().unwrap();
+}
+
+#[test]
+fn a_producer_tells_the_broker_that_it_may_reject() {
+    let (client, peer) = connect("", Open::default(), |peer| {
+        peer.until(|_, event| match event {
+            Event::AttachRequested { attach, .. } => attach.source.clone(),
+            _ => None,
+        })
+    });
+    let _ = client.unwrap().producer("q", &Options::new());
+    let source = peer.join().unwrap().unwrap();
+    assert!(source.outcomes.contains("amqp:rejected:list"));
+}
+
+#[test]
+fn all_sessions_share_one_on_ibm_mq() {
+    let (client, peer) = connect("profile=ibm_mq", Open::default(), |peer| {
+        let mut sessions = Vec::new();
+        peer.until::<()>(|connection, event| {
+            match event {
+                Event::AttachRequested { link, attach } => {
+                    sessions.push((connection.first_session(), attach.handle));
+                    connection.accept(link, attach.clone(), 0);
+                }
+                Event::Detached { link, .. } => connection.detach(link, true, None),
+                Event::Closed(_) => connection.close(None),
+                _ => {}
+            }
+            None
+        });
+        sessions
+    });
+    let (client, none) = (client.unwrap(), &Options::new());
+    let open = || {
+        let session = client.session(none).unwrap();
+        (session.producer("q", none).unwrap(), session)
+    };
+    let (first, _second) = (open(), open());
+    first.1.close(None).unwrap();
+    drop(first);
+    let _third = open();
+    client.close(None).unwrap();
+    // Handles are numbered within a session.
+    let links = peer.join().unwrap();
+    assert_eq!(links, [0, 1, 0].map(|handle| (links[0].0, handle)));
 }

@@ -73,6 +73,8 @@ pub struct Delivery<'a> {
     pub id: u32,
     /// The sender's name for it.
     pub tag: Tag,
+    /// Its message format; the last byte is the version of that.
+    pub format: u32,
     /// The sender wants no outcome.
     pub settled: bool,
     /// It came without credit, as it may when credit was cut while it was under way.

@@ -33,6 +33,8 @@ pub(super) struct Link {
     pub delivery_count: u32,
     pub credit: u32,
     drain: bool,
+    /// Whether the receiver has asked for its deliveries to be part of a transaction.
+    acquires_in_transaction: bool,
     /// How many cuts of its credit the sender has yet to answer.
     unanswered_cuts: u32,
     pub partial: Option<Box<Partial>>,
@@ -83,6 +85,7 @@ impl Link {
         // Counts are serial numbers: only their difference means anything.
         let ahead = |of: u32, than: u32| of.wrapping_sub(than).cast_signed().max(0).cast_unsigned();
         self.unanswered_cuts = self.unanswered_cuts.saturating_sub((!flow.drain).into());
+        self.acquires_in_transaction |= flow.properties.get("txn-id").is_some();
         match (self.role, flow.link_credit, flow.delivery_count) {
             (Role::Sender, Some(credit), seen) => {
                 self.credit = credit.saturating_sub(ahead(self.delivery_count, seen.unwrap_or(0)));
@@ -266,6 +269,12 @@ impl Connection {
         self.link(id).map_or(0, |link| link.credit)
     }
 
+    /// Whether a receiver has asked for its deliveries to be part of a transaction.
+    pub fn acquires_in_transaction(&self, id: LinkId) -> bool {
+        self.link(id)
+            .is_some_and(|link| link.acquires_in_transaction)
+    }
+
     /// Sets a receiver's credit. With `drain`, the sender uses it up at once, with messages or
     /// without, so the drain is over when the credit is zero.
     pub fn grant(&mut self, id: LinkId, credit: u32, drain: bool) {
@@ -295,17 +304,17 @@ impl Connection {
         self.link(id).is_some_and(|link| link.unanswered_cuts > 0)
     }
 
-    /// Tells a receiver that asked for a drain that there is nothing more to send. Call it
-    /// whenever a sender that has credit runs out of messages.
+    /// Tells a receiver that asked for a drain that it is over. Call it whenever a sender runs out
+    /// of messages or of credit: some receivers wait for the answer even if no credit is left.
     #[inline]
     pub fn drained(&mut self, id: LinkId) {
         if let Some((link, session, out)) = self.open_link(id)
             && link.drain
-            && link.credit > 0
         {
             let unused = std::mem::take(&mut link.credit);
             link.delivery_count = link.delivery_count.wrapping_add(unused);
             link.send_flow(session, out);
+            link.drain = false;
         }
     }
 

@@ -24,7 +24,7 @@ use session::Session;
 
 use super::{
     ByteQueue, Close, Condition, Disposition, Field, MAX_FRAME_SIZE, Open, Outbox, Outcome,
-    Payload, Performative, Pool, condition, trace,
+    Payload, Performative, Pool, Role, condition, trace,
 };
 use crate::error::{Error, Result, error};
 
@@ -115,8 +115,13 @@ impl Output {
 
     #[inline]
     fn send_disposition(&mut self, channel: u16, mut disposition: Disposition) {
-        if let Some(Outcome::Rejected(Some(error))) = &mut disposition.state.outcome {
-            self.fit(error);
+        match &mut disposition.state.outcome {
+            Some(Outcome::Rejected(Some(error))) => self.fit(error),
+            // An answer says what was applied, and nothing here applies them.
+            Some(Outcome::Modified { annotations, .. }) if disposition.role == Role::Sender => {
+                *annotations = None
+            }
+            _ => {}
         }
         self.send(channel, Performative::Disposition(disposition));
     }

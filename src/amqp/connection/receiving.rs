@@ -120,6 +120,7 @@ fn deliver<'a>(
         key,
         id: delivery_id.ok_or_else(|| violation("a transfer with no delivery id"))?,
         tag: transfer.delivery_tag.unwrap_or_default(),
+        format: transfer.message_format.unwrap_or(0),
         settled: transfer.settled,
         over_credit,
         transaction: state.and_then(|state| state.transaction.clone()),

@@ -176,6 +176,11 @@ impl Connection {
         self.add_session(None)
     }
 
+    /// The session on the first channel, if there is one.
+    pub fn first_session(&self) -> Option<SessionId> {
+        self.sessions.get(0).map(Session::id)
+    }
+
     fn add_session(&mut self, remote_channel: Option<u16>) -> Result<SessionId> {
         if self.sessions.vacant_key() > self.peer_channel_max.into() {
             let limit = u32::from(self.peer_channel_max) + 1;

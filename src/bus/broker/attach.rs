@@ -7,6 +7,7 @@ use slab::Slab;
 use super::conduct::MAX_LINK_BYTES;
 use super::durability::Answer;
 use super::link::{Consumer, Kind, Link, Producer, Standing};
+use super::outcome::no_annotations;
 use super::peer::SHARED_SUBS;
 use super::recall::Recall;
 use super::subscribe::is_no_local;
@@ -14,8 +15,8 @@ use super::temporary::temporary_root;
 use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{
-    Attach, Condition, Coordinator, Fields, LinkId, Role, SEND_MIXED, SEND_SETTLED, SEND_UNSETTLED,
-    Source, Symbols, Target, TargetOrCoordinator, Value, code, condition,
+    Attach, Condition, Coordinator, Fields, LinkId, Outcome, Role, SEND_MIXED, SEND_SETTLED,
+    SEND_UNSETTLED, Source, Symbols, Target, TargetOrCoordinator, Value, code, condition,
 };
 use crate::selector::Selector;
 use crate::statistics;
@@ -43,6 +44,14 @@ enum Place {
 
 pub(super) fn invalid(cause: impl Into<String>) -> Condition {
     Condition::new(condition::INVALID_FIELD, cause)
+}
+
+#[cold]
+pub(super) fn lacking(feature: &str) -> Condition {
+    Condition::new(
+        condition::NOT_IMPLEMENTED,
+        format!("the bus does not {feature}"),
+    )
 }
 
 pub(super) fn at_limit(holder: &str, limit: usize, what: &str) -> Condition {
@@ -113,9 +122,14 @@ impl Broker {
                 "MiB for links",
             )),
             (Role::Receiver, Some(source), _) => {
-                self.new_consumer(peer, key, attach, source, &mut answer)
+                self.new_consumer(peer, key, attach, source, None, &mut answer)
             }
-            (Role::Receiver, None, _) => self.look_up_subscription(peer, attach, &mut answer),
+            (Role::Receiver, None, _) => {
+                self.look_up_subscription(peer, attach)
+                    .and_then(|(queue, source)| {
+                        self.new_consumer(peer, key, attach, &source, Some(queue), &mut answer)
+                    })
+            }
             (Role::Sender, _, Some(TargetOrCoordinator::Target(target))) => {
                 self.new_producer(key, attach, target, &mut answer)
             }
@@ -247,8 +261,16 @@ impl Broker {
         key: usize,
         attach: &Attach,
         source: &Source,
+        looked_up: Option<usize>,
         answer: &mut Attach,
     ) -> Result<Kind, Condition> {
+        if let Some(Outcome::Modified {
+            annotations: Some(_),
+            ..
+        }) = source.default_outcome
+        {
+            return Err(no_annotations());
+        }
         let (mut selector, mut filter) = selector_of(&source.filter)?;
         let node = Node {
             address: source.address.as_deref(),
@@ -272,10 +294,11 @@ impl Broker {
                 let no_local = source.filter.0.iter().filter(|(_, it)| is_no_local(it));
                 filter.0.extend(no_local.cloned());
                 let selector = selector.take();
-                (
-                    self.subscribe(peer, attach, source, &address, selector, recall)?,
-                    address,
-                )
+                let queue = match looked_up {
+                    Some(queue) => queue,
+                    None => self.subscribe(peer, attach, source, &address, selector, recall)?,
+                };
+                (queue, address)
             }
             Place::Queue(queue) if is_report => (queue, statistics::ADDRESS.into()),
             Place::Queue(queue) => {
@@ -305,7 +328,9 @@ impl Broker {
             _ if on_topic => SEND_MIXED,
             _ => SEND_UNSETTLED,
         };
-        answer.snd_settle_mode = Some(mode);
+        // Whatever is sent fits the mixed mode, and some clients give up on any other answer.
+        let is_mixed = attach.snd_settle_mode == Some(SEND_MIXED);
+        answer.snd_settle_mode = Some(if is_mixed { SEND_MIXED } else { mode });
         answer.rcv_settle_mode = attach.rcv_settle_mode;
         let is_durable = on_topic && source.durable.is_some_and(|level| level > 0);
         answer.source = Some(Source {
@@ -326,6 +351,7 @@ impl Broker {
             presettled: mode == SEND_SETTLED,
             presettles_direct: mode != SEND_UNSETTLED,
             exclusive: source.capabilities.contains("exclusive"),
+            looked_up: looked_up.is_some(),
             default_outcome: source.default_outcome.clone(),
             max_message_size: attach
                 .max_message_size

@@ -1,7 +1,8 @@
 //! Handing messages to consumers, one each in turn.
 
-use super::envelope::{group_of, rewritten, sections_of};
-use super::link::{Consumer, Held, Kind, Standing};
+use super::attach::lacking;
+use super::envelope::{for_delivery, group_of, sections_of};
+use super::link::{Consumer, Held, Kind, Link, Standing};
 use super::{Broker, WORK_PER_RUN};
 use crate::amqp::{Condition, Outcome, Transmission, condition};
 use crate::bus::backlog::{Candidate, Entry, Position};
@@ -43,6 +44,10 @@ impl Broker {
 
     /// Puts a consumer that may have credit in line.
     pub(super) fn on_flow(&mut self, key: usize) {
+        let Link { peer, id, .. } = self.links[key];
+        if self.peers[peer].connection.acquires_in_transaction(id) {
+            return self.end_link(key, lacking("acquire messages within a transaction"));
+        }
         let Some(consumer) = self.links[key].consumer() else {
             return self.review_credit_later(key);
         };
@@ -193,9 +198,7 @@ impl Broker {
             }
         };
 
-        let counted = (failures > 0)
-            .then(|| rewritten(entry, failures, |_| {}))
-            .flatten();
+        let counted = for_delivery(entry, failures, false, self.now);
         let presettled = consumer.presettled || (entry.direct && consumer.presettles_direct);
         let token = consumer.unsettled.vacant_key() as u64;
         let tag = if consumer.browses {
@@ -236,9 +239,7 @@ impl Broker {
         let buffer = &mut self.queues[consumer.queue].subscription.as_mut()?.direct;
         let waiting = buffer.pop()?;
         let (entry, number) = (&waiting.message.entry, waiting.message.number);
-        let marked = (waiting.follows_gap)
-            .then(|| rewritten(entry, 0, |given| given.broker_discard = true))
-            .flatten();
+        let marked = for_delivery(entry, 0, waiting.follows_gap, self.now);
         let payload = (marked.as_ref()).map_or(entry.payload(), |it| it.as_payload());
         let too_large = payload.len() as u64 > consumer.max_message_size;
         if too_large || entry.expires <= self.now {
@@ -262,7 +263,7 @@ impl Broker {
         Some(())
     }
 
-    /// Tells the consumers that asked, and for which there is nothing, that there is nothing.
+    /// Answers the drains of the consumers that are out of messages or of credit.
     fn finish_drains(&mut self, queue_key: usize) {
         let queue = &mut self.queues[queue_key];
         let has_ready = queue.has_ready();
@@ -271,7 +272,9 @@ impl Broker {
             let Kind::Consumer(consumer) = &mut link.kind else {
                 return false;
             };
-            let dry = !has_ready || consumer.standing == Standing::CaughtUp;
+            let dry = !has_ready
+                || consumer.standing == Standing::CaughtUp
+                || self.peers[link.peer].connection.credit(link.id) == 0;
             if dry && let Some(connection) = self.peers.speak(link.peer) {
                 connection.drained(link.id);
             }

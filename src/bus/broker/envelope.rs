@@ -73,17 +73,34 @@ pub(super) fn due_time(sections: &Sections) -> Millis {
 
 /// A message with its failed deliveries added to its count, and a change to what the bus gave it.
 pub(super) fn rewritten(
-    entry: &Entry,
+    sections: &Sections,
     failures: u32,
     change: impl FnOnce(&mut Given),
-) -> Option<OwnedPayload> {
-    let sections = sections_of(entry)?;
+) -> OwnedPayload {
     let (mut head, mut given) = (Vec::new(), sections.given());
     change(&mut given);
     let count = sections.delivery_count().saturating_add(failures);
     let tail = sections.write_head(count, &given, &mut head);
     let head = head.into();
-    Some(OwnedPayload { head, tail })
+    OwnedPayload { head, tail }
+}
+
+/// A message as it is to be delivered now, if that is not as it is kept.
+#[inline]
+pub(super) fn for_delivery(
+    entry: &Entry,
+    failures: u32,
+    follows_gap: bool,
+    now: Millis,
+) -> Option<OwnedPayload> {
+    let is_marked = failures > 0 || follows_gap;
+    if !is_marked && entry.expires == NEVER {
+        return None;
+    }
+    let mut sections = sections_of(entry)?;
+    let has_aged = sections.shorten_ttl(entry.expires.saturating_sub(now));
+    let mark = |given: &mut Given| given.broker_discard |= follows_gap;
+    (is_marked || has_aged).then(|| rewritten(&sections, failures, mark))
 }
 
 /// A copy of a message that says where it came from and why, and does not expire.

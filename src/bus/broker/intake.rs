@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::attach::invalid;
+use super::attach::{invalid, lacking};
 use super::envelope::Arrival;
 use super::link::{Kind, Pace, Producer};
 use super::temporary::temporary_root;
@@ -113,6 +113,10 @@ impl Broker {
 
     #[inline]
     fn take_in(&mut self, peer: PeerId, delivery: &Delivery) -> Result<Confirm, Condition> {
+        if delivery.format >> 8 != 0 {
+            let format = delivery.format;
+            return Err(lacking(&format!("take messages in the format {format:#x}")));
+        }
         let parsed = Sections::parse(delivery.payload());
         let sections = parsed.as_ref().map_err(|cause| {
             Condition::new(

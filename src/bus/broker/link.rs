@@ -8,7 +8,6 @@ use slab::Slab;
 use super::clearance::Clearance;
 use super::cursor::Cursor;
 use super::durability::Answer;
-use super::subscription::SubscriptionName;
 use super::transaction::Route;
 use super::{Broker, PeerId};
 use crate::amqp::{Condition, Detach, LinkId, Outcome};
@@ -28,8 +27,6 @@ pub(super) enum Kind {
     Producer(Producer),
     Consumer(Box<Consumer>),
     Coordinator,
-    /// Closing it ends this durable subscription.
-    Unsubscriber(Box<SubscriptionName>),
     /// Its work is undone. It keeps its key until both ends have detached.
     Ended,
 }
@@ -74,6 +71,8 @@ pub(super) struct Consumer {
     /// Whether direct messages are sent settled.
     pub presettles_direct: bool,
     pub exclusive: bool,
+    /// Whether it came with no source, and so is told if its closing does not end its subscription.
+    pub looked_up: bool,
     pub default_outcome: Option<Outcome>,
     pub max_message_size: u64,
     pub cursor: Cursor,
@@ -164,16 +163,18 @@ impl Broker {
         // By the specification, closing a link and not just detaching it destroys its terminus.
         let closes = detach.closed && parting == Parting::Orderly;
         let (ending, insists) = match &self.links[key].kind {
-            Kind::Unsubscriber(name) if closes => (Some((**name).clone()), true),
             Kind::Consumer(consumer) if closes => {
                 let subscription = self.queues[consumer.queue].subscription.as_ref();
-                (subscription.and_then(|it| it.name.clone()), false)
+                (
+                    subscription.and_then(|it| it.name.clone()),
+                    consumer.looked_up,
+                )
             }
             _ => (None, false),
         };
         self.retire_link(key, parting);
         let Link { peer, id, .. } = self.links[key];
-        let refusal = ending.and_then(|name| self.unsubscribe(peer, &name).err());
+        let refusal = ending.and_then(|name| self.unsubscribe(&name).err());
         self.say_when_stored(Answer::Detach {
             peer,
             link: id,
@@ -199,7 +200,7 @@ impl Broker {
 
     fn retire_link(&mut self, key: usize, parting: Parting) {
         let queue = match std::mem::replace(&mut self.links[key].kind, Kind::Ended) {
-            Kind::Ended | Kind::Unsubscriber(_) => None,
+            Kind::Ended => None,
             Kind::Coordinator => {
                 self.abandon_transactions(key);
                 None

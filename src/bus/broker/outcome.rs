@@ -1,7 +1,8 @@
 //! What consumers' outcomes do to messages, and dead letters.
 
+use super::attach::lacking;
 use super::envelope::{dead_letter, sections_of};
-use super::link::Held;
+use super::link::{Consumer, Held};
 use super::{Broker, PeerId};
 use crate::amqp::{Condition, DeliveryState, LinkId, Outcome};
 use crate::bus::backlog::{Candidate, Ticket};
@@ -17,6 +18,10 @@ pub(super) fn abridged(error: &Condition) -> Condition {
         DeadLetterCause::of_condition(&error.condition.0).condition(),
         &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)],
     )
+}
+
+pub(super) fn no_annotations() -> Condition {
+    lacking("apply the message-annotations of a modified outcome")
 }
 
 /// Why a message leaves its queue undelivered.
@@ -58,6 +63,7 @@ pub(super) struct Giver {
 
 impl Broker {
     pub(super) fn on_settled(&mut self, peer: PeerId, state: &DeliveryState) {
+        let mut annotators = Vec::new();
         while let Some(settlement) = self.peers[peer].connection.next_settlement() {
             let (key, link) = (settlement.key, self.links[settlement.key].id);
             let Some(consumer) = self.links[key].consumer() else {
@@ -67,22 +73,38 @@ impl Broker {
                 continue;
             };
             let giver = Giver { key, peer, link };
-            let default;
+            let other;
             let outcome = match &state.outcome {
+                &Some(Outcome::Modified {
+                    delivery_failed,
+                    undeliverable_here,
+                    annotations: Some(_),
+                }) => {
+                    annotators.push(key);
+                    other = Outcome::Modified {
+                        delivery_failed,
+                        undeliverable_here,
+                        annotations: None,
+                    };
+                    &other
+                }
                 Some(outcome) => outcome,
                 // Many clients mean "done" by settling with no outcome.
                 None => {
-                    default = consumer
+                    other = consumer
                         .default_outcome
                         .clone()
                         .unwrap_or(Outcome::Accepted);
-                    &default
+                    &other
                 }
             };
             match &state.transaction {
                 None => self.apply(held, outcome, Some(giver)),
                 Some(id) => self.enlist(peer, id, held, outcome, giver),
             }
+        }
+        for key in annotators {
+            self.end_link(key, no_annotations());
         }
     }
 
@@ -120,6 +142,7 @@ impl Broker {
             Outcome::Modified {
                 delivery_failed,
                 undeliverable_here,
+                ..
             } => {
                 if *delivery_failed {
                     let deliveries = self.backlog.count_failure(ticket);
@@ -135,6 +158,10 @@ impl Broker {
             self.bar(giver, ticket);
         }
         self.show(key, ticket);
+    }
+
+    pub(super) fn consumer_of(&self, Giver { key, peer, link }: Giver) -> Option<&Consumer> {
+        self.is_link(key, peer, link).then(|| self.consumer(key))?
     }
 
     fn bar(&mut self, giver: Giver, ticket: Ticket) {

@@ -5,7 +5,7 @@
 
 use super::Broker;
 use super::attach::invalid;
-use super::envelope::{Arrival, rewritten};
+use super::envelope::{Arrival, rewritten, sections_of};
 use super::logbook::Logbook;
 use super::subscribe::whole;
 use super::subscription::{Feed, Subscription};
@@ -156,10 +156,10 @@ fn cached(
     let suspect = book.cache_lost && book.cache.len() < due;
     let first = book.cache.len().saturating_sub(last);
     book.cache.range(first..).filter_map(move |cached| {
-        let marked = rewritten(&cached.entry, 0, |given| {
+        let marked = rewritten(&sections_of(&cached.entry)?, 0, |given| {
             (given.is_cached, given.is_suspect) = (true, suspect);
             given.cache_request_id = request_id;
-        })?;
+        });
         let entry = cached.entry.with(marked.into());
         Some((cached.number, ahead(entry, cached.due)))
     })

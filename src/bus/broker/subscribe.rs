@@ -2,7 +2,6 @@
 
 use super::attach::{at_limit, invalid};
 use super::direct::{DirectBuffer, DirectOptions};
-use super::link::Kind;
 use super::recall::Recall;
 use super::subscription::{Feed, Local, Subscription, SubscriptionName};
 use super::temporary::temporary_root;
@@ -20,7 +19,7 @@ pub(super) fn whole<T: TryFrom<i128>>(
     name: &str,
 ) -> Result<Option<T>, Condition> {
     let number = match properties.get(name) {
-        None | Some(Value::Null) => return Ok(None),
+        None => return Ok(None),
         Some(&Value::UInt(n)) => Some(n.into()),
         Some(&Value::ULong(n)) => Some(n.into()),
         Some(&Value::Int(n)) => Some(n.into()),
@@ -228,31 +227,44 @@ impl Broker {
         Ok(())
     }
 
-    /// Answers a receiver with no source, which is how a client finds a subscription to end it.
+    /// The durable subscription that a receiver with no source means, and its source. That is how a
+    /// client resumes one by its name alone, or finds it to end it.
     pub(super) fn look_up_subscription(
-        &mut self,
+        &self,
         peer: PeerId,
         attach: &Attach,
-        answer: &mut Attach,
-    ) -> Result<Kind, Condition> {
+    ) -> Result<(usize, Source), Condition> {
         let global =
             attach.desired_capabilities.contains("global") || attach.name.ends_with("|global");
         let name = self.subscription_name(peer, &attach.name, global, true)?;
         self.authorize_subscription(peer, Some(&name))?;
         let key = self.topics.named.get(&name);
-        let Some(subscription) = key.and_then(|key| self.queues[*key].subscription.as_ref()) else {
+        let found = key.and_then(|&key| Some((key, self.queues[key].subscription.as_ref()?)));
+        let Some((key, subscription)) = found else {
             let cause = format!("there is no durable subscription {:?}", name.name);
             return Err(Condition::new(condition::NOT_FOUND, cause));
         };
+        if !subscription.shared && !self.queues[key].consumers.is_empty() {
+            return Err(name.in_use());
+        }
+        let mut filter = Fields::default();
+        if let Some(text) = subscription.selector_text() {
+            let selector = Value::described(code::SELECTOR_FILTER, Value::String(text.into()));
+            filter.push("jms-selector", selector);
+        }
+        if subscription.no_local.is_some() {
+            let no_local = Value::described(code::NO_LOCAL_FILTER, Value::List(Vec::new()));
+            filter.push("no-local", no_local);
+        }
         let count = 1 + usize::from(subscription.shared) + usize::from(global);
         let capabilities = ["topic", "shared", "global"].into_iter().take(count);
-        answer.source = Some(Source {
+        let source = Source {
             address: Some(subscription.address.clone()),
             durable: Some(DURABLE_UNSETTLED_STATE),
-            expiry_policy: Some("never".into()),
+            filter,
             capabilities: Symbols(capabilities.map(String::from).collect()),
             ..Source::default()
-        });
-        Ok(Kind::Unsubscriber(Box::new(name)))
+        };
+        Ok((key, source))
     }
 }

@@ -81,6 +81,13 @@ impl Topics {
     }
 }
 
+impl SubscriptionName {
+    pub fn in_use(&self) -> Condition {
+        let cause = format!("the subscription {:?} has a consumer", self.name);
+        Condition::new(condition::RESOURCE_LOCKED, cause)
+    }
+}
+
 impl Subscription {
     #[inline]
     pub fn is_durable(&self) -> bool {
@@ -251,19 +258,11 @@ impl Broker {
         }
     }
 
-    /// Ends a durable subscription, if it still exists. By now its name may be another's.
-    pub(super) fn unsubscribe(
-        &mut self,
-        peer: PeerId,
-        name: &SubscriptionName,
-    ) -> Result<(), Condition> {
-        self.authorize_subscription(peer, Some(name))?;
+    /// Ends a durable subscription, if it still exists.
+    pub(super) fn unsubscribe(&mut self, name: &SubscriptionName) -> Result<(), Condition> {
         match self.topics.named.get(name) {
             Some(&key) if self.queues[key].consumers.is_empty() => self.remove_subscription(key),
-            Some(_) => {
-                let cause = format!("the subscription {:?} has a consumer", name.name);
-                return Err(Condition::new(condition::RESOURCE_LOCKED, cause));
-            }
+            Some(_) => return Err(name.in_use()),
             None => {}
         }
         Ok(())

@@ -177,8 +177,11 @@ impl Broker {
     }
 
     pub(super) fn undo(&mut self, settlements: Vec<Settlement>) {
-        for settlement in settlements {
-            self.apply(settlement.held, &Outcome::FAILED, None);
+        for Settlement { held, giver, .. } in settlements {
+            let default = self
+                .consumer_of(giver)
+                .and_then(|it| it.default_outcome.clone());
+            self.apply(held, &default.unwrap_or(Outcome::FAILED), Some(giver));
         }
     }
 

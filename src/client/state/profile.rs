@@ -101,6 +101,8 @@ pub struct Profile {
     pub max_deliveries: Option<u32>,
     /// A commit takes in what any transaction has received on the same AMQP session.
     pub needs_session_per_consumer: bool,
+    /// It allows one AMQP session, so all of a client's sessions share that.
+    pub has_one_session: bool,
     /// While no acknowledgement comes, it may sit on messages until the link is drained.
     pub needs_prompting: bool,
     /// The queue that it keeps dead letters in, unless it is set up otherwise.
@@ -136,12 +138,14 @@ const GENERIC: Profile = Profile {
     expired: Outcome::Modified {
         delivery_failed: false,
         undeliverable_here: true,
+        annotations: None,
     },
     releases_unrouted: false,
     rejects_when_full: false,
     detects_duplicates: false,
     max_deliveries: None,
     needs_session_per_consumer: false,
+    has_one_session: false,
     needs_prompting: false,
     dead_letter_queue: None,
     temporary_names: &[],
@@ -233,6 +237,7 @@ static PROFILES: [Profile; 7] = [
         lacks: &[Transactions, ExclusiveConsumers, TemporaryTopics],
         wildcards: Some(("+", Many::Anywhere("#"))),
         expired: Outcome::FAILED,
+        has_one_session: true,
         ..GENERIC
     },
     Profile {

@@ -118,7 +118,11 @@ impl State {
             } else {
                 SEND_UNSETTLED
             }),
-            source: Some(Source::default()),
+            // A broker may keep to these, and then has no other way to refuse one message.
+            source: Some(Source {
+                outcomes: ["amqp:accepted:list", "amqp:rejected:list"].into(),
+                ..Source::default()
+            }),
             target: Some(TargetOrCoordinator::Target(target)),
             ..Attach::default()
         };

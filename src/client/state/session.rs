@@ -80,7 +80,9 @@ impl State {
     }
 
     pub(super) fn begun(&mut self, index: usize) -> Result<SessionId> {
-        let id = match self.sessions[index].id {
+        let shared =
+            (self.connection.first_session()).filter(|_| self.broker.profile.has_one_session);
+        let id = match self.sessions[index].id.or(shared) {
             Some(id) => id,
             None => self.connection.begin()?,
         };
@@ -95,7 +97,9 @@ impl State {
     }
 
     pub(super) fn remove_session(&mut self, index: usize) {
-        if let Some(id) = self.sessions.remove(index).id {
+        if let Some(id) = self.sessions.remove(index).id
+            && !self.broker.profile.has_one_session
+        {
             self.connection.end(id, None);
         }
     }

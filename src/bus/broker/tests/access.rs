@@ -27,12 +27,16 @@ fn a_subscription_keeps_its_owner_through_a_crash_and_a_slow_unsubscribe() {
             ..Attach::default()
         };
         let slow = rig.attach(bob, look_up);
-        rig.unsubscribe(bob, "s");
+        let overtaking = rig.unsubscribe(bob, "s");
+        assert_eq!(rig.detach_cause(overtaking), condition::RESOURCE_LOCKED);
+        let early = durable("s", topic("t"));
+        rig.assert_refused(ann, early, condition::UNAUTHORIZED_ACCESS, "another user");
+        rig.detach(slow);
         let second = rig.attach(ann, durable("s", topic("t")));
         rig.leave(second);
         rig.publish("t", [message(1)]);
-        rig.detach(slow);
-        assert_eq!(rig.detach_cause(slow), condition::UNAUTHORIZED_ACCESS);
+        let late = rig.unsubscribe(bob, "s");
+        assert_eq!(rig.detach_cause(late), condition::UNAUTHORIZED_ACCESS);
 
         rig.crash();
         let ([ann, bob], same) = (readers(rig), || durable("s", topic("t")));

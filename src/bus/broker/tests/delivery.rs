@@ -6,6 +6,7 @@ use crate::amqp::SEND_SETTLED;
 const NOT_HERE: Outcome = Outcome::Modified {
     delivery_failed: false,
     undeliverable_here: true,
+    annotations: None,
 };
 
 fn grouped(n: i32, group: &str) -> Message {

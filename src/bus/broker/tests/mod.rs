@@ -1,6 +1,7 @@
 //! The broker on a simulated clock and disk, driven by scripted clients.
 
 mod access;
+mod conformance;
 mod delivery;
 mod direct;
 mod durability;

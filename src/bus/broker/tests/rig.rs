@@ -36,6 +36,7 @@ pub struct End {
     pub answer: Option<Attach>,
     pub detached: Option<Option<Condition>>,
     pub inbox: Vec<Got>,
+    pub flows: usize,
     /// One for each send.
     pub outcomes: Vec<Option<Outcome>>,
 }
@@ -231,6 +232,7 @@ impl Rig {
                     let (end, id) = (delivery.key, delivery.id);
                     self.ends[end].inbox.push(Got { end, id, message });
                 }
+                Some(Event::Flow { key }) => self.ends[key].flows += 1,
                 Some(Event::Settled(state)) => {
                     while let Some(sent) = client.connection.next_settlement() {
                         self.ends[sent.key].outcomes[sent.token as usize] = state.outcome.clone();
@@ -268,6 +270,7 @@ impl Rig {
             answer: None,
             detached: None,
             inbox: Vec::new(),
+            flows: 0,
             outcomes: Vec::new(),
         });
         self.settle();
