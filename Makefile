@@ -101,6 +101,8 @@ test-c: $(C_TESTS)
 test-costs: python
 	@tools/require strace
 	cc $(C_FLAGS) tests/costs/probe.c -o $(BUILD)/costs-probe $(C_LIBS)
+	cc $(C_FLAGS) tests/costs/bursts.c -o $(BUILD)/costs-bursts $(C_LIBS)
+	$(BUILD)/costs-bursts
 	FERRYMQ_COSTS_PROBE=$(BUILD)/costs-probe python3 tools/broker serve --memory -- $(PYTEST) tests/costs
 
 test-valgrind: $(C_TESTS)

@@ -51,7 +51,7 @@ fn model(scenario: fn(Arc<Numbers>, u64)) {
     builder.preemption_bound = Some(4);
     builder.check(move || {
         sync::EPOCH.set(0);
-        let table = Arc::new(Numbers::new(AtomicU64::new(0), AtomicU64::new(0)));
+        let table = Arc::new(Numbers::new(AtomicU64::new(0), Default::default()));
         let handle = insert(&table, 7);
         scenario(table, handle);
     });
@@ -126,6 +126,35 @@ fn the_free_stack_gives_each_slot_to_one_thread() {
         assert_eq!(table.read(ours, |n| n.0), Ok(3));
         assert_eq!(table.read(theirs, |n| n.0), Ok(1));
         assert!(table.insert(1, |_| Ok::<_, ()>(())).is_none());
+    });
+}
+
+#[test]
+fn only_the_first_slots_keep_their_buffers_and_they_are_used_first() {
+    #[derive(Default)]
+    struct Buffer(Vec<u8>);
+    impl Recycle for Buffer {
+        const WARM_SLOTS: u64 = 1;
+        fn recycle(&mut self) {
+            self.0.clear();
+        }
+    }
+    loom::model(|| {
+        let table = Table::<Buffer, 2, 1>::new(AtomicU64::new(0), Default::default());
+        let mut were_warm = Vec::new();
+        for _ in 0..2 {
+            let handles = [(); 2].map(|()| {
+                table.insert(1, |buffer| {
+                    were_warm.push(buffer.0.capacity() > 0);
+                    buffer.0.push(1);
+                    Ok::<_, ()>(())
+                })
+            });
+            for handle in handles {
+                drop(table.begin_disposal(handle.unwrap().unwrap()));
+            }
+        }
+        assert_eq!(were_warm, [false, false, true, false]);
     });
 }
 

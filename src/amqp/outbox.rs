@@ -39,6 +39,14 @@ impl Outbox {
         self.len() == 0
     }
 
+    /// Frees its memory, unless frames wait.
+    pub fn trim(&mut self) {
+        match self {
+            Self::Values(batch) => batch.trim(),
+            Self::Encoded(bytes) => bytes.trim(),
+        }
+    }
+
     #[inline]
     pub(super) fn push(&mut self, channel: u16, performative: Performative, payload: Payload) {
         match self {
@@ -104,6 +112,13 @@ impl FrameBatch {
         })
     }
 
+    /// Frees its memory, unless it has frames.
+    pub fn trim(&mut self) {
+        if self.is_empty() {
+            *self = Self::default();
+        }
+    }
+
     /// Removes every frame.
     pub fn clear(&mut self) {
         self.frames.clear();
@@ -135,6 +150,13 @@ impl ByteQueue {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Frees its memory, unless bytes wait.
+    pub fn trim(&mut self) {
+        if self.is_empty() {
+            *self = Self::default();
+        }
     }
 
     pub(super) fn put_raw(&mut self, bytes: &[u8]) {

@@ -133,6 +133,13 @@ impl Wire {
         self.unread.end += count;
     }
 
+    /// Frees what a burst has added to its buffer, unless part of a frame is there.
+    pub fn trim(&mut self) {
+        if self.unread.is_empty() && self.buffer.capacity() > FIRST_BUFFER {
+            (self.buffer, self.unread) = (vec![0; FIRST_BUFFER], 0..0);
+        }
+    }
+
     /// Why it matters that the stream ended here.
     pub fn ended(&self) -> Error {
         let place = match self.stage {

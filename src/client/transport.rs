@@ -78,6 +78,15 @@ impl Transport {
         }
     }
 
+    /// Frees what a burst of input has left.
+    pub fn trim(&mut self) {
+        match self {
+            Self::None => {}
+            Self::Port { incoming, .. } => incoming.trim(),
+            Self::Socket { stream } => stream.wire.trim(),
+        }
+    }
+
     /// Writes what it can of the outbox. A bus answers at once, and that is handled too.
     pub fn write(&mut self, state: &mut State) -> Result<()> {
         match (self, state.connection.outbox()) {

@@ -14,9 +14,9 @@ const CHUNK: usize = 256;
 const CHUNKS: usize = 65_536;
 
 pub(super) static MESSAGES: Table<MessageSlot, CHUNK, CHUNKS> =
-    Table::new(AtomicU64::new(0), AtomicU64::new(0));
+    Table::new(AtomicU64::new(0), [const { AtomicU64::new(0) }; 2]);
 pub(super) static OBJECTS: Table<Option<Box<dyn Close>>, CHUNK, CHUNKS> =
-    Table::new(AtomicU64::new(0), AtomicU64::new(0));
+    Table::new(AtomicU64::new(0), [const { AtomicU64::new(0) }; 2]);
 
 pub(super) type ObjectDisposal = Disposal<'static, Option<Box<dyn Close>>, CHUNK, CHUNKS>;
 pub(super) type ObjectUse = Use<'static, Option<Box<dyn Close>>>;
@@ -32,6 +32,8 @@ pub(crate) struct MessageSlot {
 }
 
 impl Recycle for MessageSlot {
+    const WARM_SLOTS: u64 = 8192;
+
     #[inline]
     fn recycle(&mut self) {
         if self.awaits_settlement {
@@ -93,7 +95,7 @@ pub(crate) fn new_message(
 /// A new handle for a message that was made elsewhere.
 pub(crate) fn adopt_message(message: Message) -> Result<ferry_handle> {
     new_message(|slot| {
-        slot.message = message;
+        slot.message.replace(message);
         Ok(())
     })
 }

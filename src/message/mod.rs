@@ -174,6 +174,13 @@ impl Message {
         }
     }
 
+    /// Becomes another message, and keeps its body's buffer as [`Self::reset`] does. Freeing that
+    /// here and making it again on another thread would leave holes in each thread's heap.
+    pub(crate) fn replace(&mut self, other: Self) {
+        let old = std::mem::replace(self, other);
+        self.body.content.inherit_buffer(old.body.content);
+    }
+
     /// Whether writes are refused, as they are for a received message.
     pub fn is_read_only(&self) -> bool {
         self.state.read_only
@@ -235,8 +242,6 @@ impl Message {
     }
 }
 
-/// An independent, writable copy, which shares large runs of bytes until one side writes.
-/// Only the original can be acknowledged.
 /// A message with this text. It fails past [`MAX_MESSAGE_SIZE`].
 impl TryFrom<&str> for Message {
     type Error = Error;
@@ -247,6 +252,8 @@ impl TryFrom<&str> for Message {
     }
 }
 
+/// An independent, writable copy, which shares large runs of bytes until one side writes.
+/// Only the original can be acknowledged.
 impl Clone for Message {
     fn clone(&self) -> Self {
         Self {

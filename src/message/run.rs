@@ -74,6 +74,14 @@ impl Run {
         }
     }
 
+    /// Moves into the buffer of a run that is done with, if that is the larger.
+    pub fn inherit_buffer(&mut self, Self { mut small, .. }: Self) {
+        if small.capacity() > self.small.capacity() {
+            small.clone_from(&self.small);
+            self.small = small;
+        }
+    }
+
     /// The bytes without a copy, if they are large.
     #[inline(always)]
     pub fn shared(&self) -> Option<Bytes> {

@@ -7,6 +7,7 @@ mod layers;
 mod reactor;
 mod stream;
 pub mod tls;
+mod trimming;
 mod websocket;
 
 pub use bell::Bell;
@@ -15,6 +16,7 @@ pub use fork::{PerProcess, fork_epoch};
 pub use layers::Layers;
 pub use reactor::{Registration, Task};
 pub use stream::Stream;
+pub use trimming::Trimming;
 pub use websocket::{Origins, WebSocket};
 
 use crate::error::{Error, error};

@@ -15,7 +15,7 @@ use super::door::Seat;
 use crate::amqp::{ByteQueue, Condition, Outbox, Wire, condition};
 use crate::bus::broker::{Broker, PeerId};
 use crate::error::{Error, Result, error};
-use crate::net::{Registration, Stream, Task};
+use crate::net::{Registration, Stream, Task, Trimming};
 
 /// How long a client has to take the bus's last words.
 const PARTING_TIME: Duration = Duration::from_secs(2);
@@ -44,6 +44,7 @@ struct Talk {
     give_up_at: Option<Instant>,
     /// Whether the bus has said all that it will.
     over: bool,
+    trimming: Trimming,
 }
 
 impl Socket {
@@ -65,6 +66,7 @@ impl Socket {
             peer: None,
             verdict: None,
             over: false,
+            trimming: Trimming::new(Instant::now()),
         }));
         let socket = Arc::new(Self {
             registration,
@@ -222,6 +224,11 @@ impl Talk {
                     Condition::new(condition::RESOURCE_LIMIT_EXCEEDED, cause.message()),
                 );
             });
+            if self.trimming.is_due(now) {
+                self.stream.wire.trim();
+                self.output.trim();
+                broker.connection(peer).outbox().trim();
+            }
             broker.check_reading(peer);
             broker.run();
             self.left_output = !self.output.is_empty();

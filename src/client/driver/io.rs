@@ -211,6 +211,10 @@ impl Task for Driver {
         if !inner.has_written || !had_calls || inner.is_clogged || was_long {
             self.write(inner);
         }
+        if inner.trimming.is_due(now) {
+            inner.transport.trim();
+            inner.state.trim();
+        }
         (inner.has_read, inner.has_written) = (false, false);
         inner.is_ticking = had_calls && !inner.state.has_ended();
         // Input may have started a time limit that no patrol has seen.

@@ -19,7 +19,7 @@ use super::state::{Child, State, Want};
 use super::transport::Transport;
 use crate::config::{Address, Options};
 use crate::error::{Error, Result, error};
-use crate::net::{Bell, Registration, fork_epoch};
+use crate::net::{Bell, Registration, Trimming, fork_epoch};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reader {
@@ -58,6 +58,7 @@ struct Inner {
     has_written: bool,
     patrolled_at: Instant,
     next_patrol: Option<Instant>,
+    trimming: Trimming,
 }
 
 #[cold]
@@ -74,6 +75,7 @@ impl Driver {
         let driver = Arc::new_cyclic(|this| Self {
             inner: Mutex::new(Inner {
                 patrolled_at: state.now,
+                trimming: Trimming::new(state.now),
                 state,
                 transport: Transport::None,
                 reader: Reader::Vacant,

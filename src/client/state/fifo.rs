@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 
 const CHUNK_SIZE: usize = 16 * 1024;
+/// A chunk's last string may start just before its end.
+const CHUNK_CAPACITY: usize = 2 * CHUNK_SIZE;
 
 /// Where one string is.
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +39,7 @@ impl Fifo {
     #[inline(always)]
     pub fn push<R>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> R) -> (Span, R) {
         if self.open.len() >= CHUNK_SIZE {
-            let fresh = self.spare.pop().unwrap_or_default();
+            let fresh = (self.spare.pop()).unwrap_or_else(|| Vec::with_capacity(CHUNK_CAPACITY));
             self.full
                 .push_back(std::mem::replace(&mut self.open, fresh));
         }
@@ -81,5 +83,5 @@ impl Fifo {
 
 fn empty(chunk: &mut Vec<u8>) {
     chunk.clear();
-    chunk.shrink_to(2 * CHUNK_SIZE);
+    chunk.shrink_to(CHUNK_CAPACITY);
 }

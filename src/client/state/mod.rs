@@ -236,6 +236,13 @@ impl State {
         is_active.then(|| self.pool_aged_at + POOL_AGE)
     }
 
+    /// Frees the buffers that hold nothing now.
+    pub fn trim(&mut self) {
+        self.connection.outbox().trim();
+        self.producers.iter_mut().for_each(|(_, it)| it.trim());
+        (self.consumers.iter_mut()).for_each(|(_, it)| it.prefetched.trim());
+    }
+
     pub fn link_count(&self) -> usize {
         self.producers.len() + self.consumers.len()
     }

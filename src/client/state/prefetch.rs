@@ -70,6 +70,12 @@ impl Prefetch {
         self.entries.len()
     }
 
+    pub fn trim(&mut self) {
+        if self.is_empty() {
+            (self.entries, self.heads) = Default::default();
+        }
+    }
+
     #[inline(always)]
     pub fn push(&mut self, payload: Payload, id: Option<u32>, read_at: i64) {
         let class = self.direct_limit.and_then(|_| class_if_direct(payload));

@@ -164,6 +164,12 @@ impl ProducerState {
         pending.is_none_or(|pending| pending.is_done)
     }
 
+    pub fn trim(&mut self) {
+        if self.window.is_empty() {
+            (self.window, self.heads) = Default::default();
+        }
+    }
+
     pub fn is_disposed(&self) -> bool {
         (self.link.error.as_ref()).is_some_and(|error| error.kind() == ErrorKind::Disposed)
     }

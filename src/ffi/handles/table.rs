@@ -30,6 +30,9 @@ pub enum Refusal {
 
 /// A value that stays in its slot from one handle to the next, and so keeps its buffers.
 pub trait Recycle: Default {
+    /// How many slots keep theirs. The rest are used only when those are taken, and then emptied.
+    const WARM_SLOTS: u64 = u64::MAX;
+
     fn recycle(&mut self);
 }
 
@@ -128,13 +131,14 @@ pub struct Table<T, const CHUNK: usize, const CHUNKS: usize> {
     chunks: [OnceBox<[Slot<T>; CHUNK]>; CHUNKS],
     /// How many slots have ever been used.
     used: AtomicU64,
-    /// The stack of free slots: a count of its changes, above one more than the top's index.
-    free: AtomicU64,
+    /// The stacks of free slots, the warm ones' first. Each is a count of its changes, above one
+    /// more than the top's index.
+    free: [AtomicU64; 2],
 }
 
 impl<T: Recycle, const CHUNK: usize, const CHUNKS: usize> Table<T, CHUNK, CHUNKS> {
-    /// The counters, both zero, are arguments because loom's cannot be made in a constant.
-    pub const fn new(used: AtomicU64, free: AtomicU64) -> Self {
+    /// The counters, all zero, are arguments because loom's cannot be made in a constant.
+    pub const fn new(used: AtomicU64, free: [AtomicU64; 2]) -> Self {
         assert!(CHUNK * CHUNKS <= 1 << INDEX_BITS);
         let chunks = [const { OnceBox::new() }; CHUNKS];
         Self { chunks, used, free }
@@ -156,17 +160,27 @@ impl<T: Recycle, const CHUNK: usize, const CHUNKS: usize> Table<T, CHUNK, CHUNKS
 
     #[inline(always)]
     fn take_free(&self) -> Option<(u64, &Slot<T>)> {
-        let mut top = self.free.load(Ordering::Acquire);
+        self.pop(&self.free[0]).or_else(|| self.take_cold())
+    }
+
+    #[inline(always)]
+    fn pop(&self, stack: &AtomicU64) -> Option<(u64, &Slot<T>)> {
+        let mut top = stack.load(Ordering::Acquire);
         while top as u32 != 0 {
             let index = u64::from(top as u32 - 1);
             let slot = self.slot(index)?;
             let next = restacked(top, slot.next_free.load(Ordering::Relaxed));
-            match (self.free).compare_exchange(top, next, Ordering::Acquire, Ordering::Acquire) {
+            match stack.compare_exchange(top, next, Ordering::Acquire, Ordering::Acquire) {
                 Ok(_) => return Some((index, slot)),
                 Err(changed) => top = changed,
             }
         }
-        self.take_unused()
+        None
+    }
+
+    #[inline(never)]
+    fn take_cold(&self) -> Option<(u64, &Slot<T>)> {
+        self.pop(&self.free[1]).or_else(|| self.take_unused())
     }
 
     #[cold]
@@ -182,11 +196,12 @@ impl<T: Recycle, const CHUNK: usize, const CHUNKS: usize> Table<T, CHUNK, CHUNKS
 
     #[inline(always)]
     fn give_back(&self, index: u64, slot: &Slot<T>) {
-        let mut top = self.free.load(Ordering::Relaxed);
+        let stack = &self.free[usize::from(index >= T::WARM_SLOTS)];
+        let mut top = stack.load(Ordering::Relaxed);
         loop {
             slot.next_free.store(top as u32, Ordering::Relaxed);
             let next = restacked(top, index as u32 + 1);
-            match (self.free).compare_exchange(top, next, Ordering::Release, Ordering::Relaxed) {
+            match stack.compare_exchange(top, next, Ordering::Release, Ordering::Relaxed) {
                 Ok(_) => return,
                 Err(changed) => top = changed,
             }
@@ -204,7 +219,7 @@ impl<T: Recycle, const CHUNK: usize, const CHUNKS: usize> Table<T, CHUNK, CHUNKS
         let filled = slot.value.with_mut(|value| {
             // SAFETY: the slot is off the free stack, and no handle matches its state yet.
             let value = unsafe { &mut *value };
-            fill(value).inspect_err(|_| value.recycle())
+            fill(value).inspect_err(|_| vacate(index, value))
         });
         if let Err(cause) = filled {
             self.give_back(index, slot);
@@ -282,6 +297,19 @@ impl<T: Recycle, const CHUNK: usize, const CHUNKS: usize> Table<T, CHUNK, CHUNKS
 }
 
 #[inline(always)]
+fn vacate<T: Recycle>(index: u64, value: &mut T) {
+    value.recycle();
+    if index >= T::WARM_SLOTS {
+        free_buffers(value);
+    }
+}
+
+#[inline(never)]
+fn free_buffers<T: Default>(value: &mut T) {
+    *value = T::default();
+}
+
+#[inline(always)]
 fn restacked(top: u64, entry: u32) -> u64 {
     (top | u64::from(u32::MAX)).wrapping_add(1) | u64::from(entry)
 }
@@ -311,12 +339,13 @@ impl<T: Recycle, const CHUNK: usize, const CHUNKS: usize> Drop for Disposal<'_, 
     #[inline(always)]
     fn drop(&mut self) {
         let recycled = self.slot.enter(EXCLUSIVE, || true);
-        let recycled = recycled.map(|only_user| only_user.write(T::recycle));
+        let index = self.handle & INDEX_MASK;
+        let recycled = recycled.map(|only_user| only_user.write(|value| vacate(index, value)));
         let generation = self.handle & GENERATION_MASK;
         self.slot.state.store(generation, Ordering::Release);
         // A slot whose generations are used up retires, so no handle is ever given out twice.
         if recycled.is_ok() && generation != GENERATION_MASK {
-            self.table.give_back(self.handle & INDEX_MASK, self.slot);
+            self.table.give_back(index, self.slot);
         }
     }
 }

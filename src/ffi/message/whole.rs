@@ -23,7 +23,7 @@ pub(super) fn create(
 
 fn create_from(out: Option<&mut MaybeUninit<ferry_message>>, message: Message) -> Result<()> {
     create(out, |empty| {
-        *empty = message;
+        empty.replace(message);
         Ok(())
     })
 }
