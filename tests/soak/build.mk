@@ -8,6 +8,7 @@ SOAK := $(BUILD)/soak
 soak: python java
 	javac -cp $(JAVA_CLASSPATH) -d $(SOAK) tests/soak/Soak.java
 	cc $(C_FLAGS) tests/soak/soak.c -o $(SOAK)/soak-c $(C_LIBS)
+	cc $(STRICT) -shared -fPIC tests/soak/heap.c -o $(SOAK)/heap.so
 	go -C tests/soak/go build -o $(SOAK)/soak-go .
 	cp tests/soak/soak.py $(SOAK)
 

@@ -34,7 +34,7 @@ PATIENCE_SECONDS = 120
 # The part of a process's life that is not judged.
 WARM_UP = 0.25
 # The growth of each figure that counts as noise.
-SLACK = {"MiB": 2.0, "threads": 2.0, "descriptors": 2.0, "store MiB": 8.0}
+SLACK = {"MiB": 2.0, "malloc MiB": 0.5, "threads": 2.0, "descriptors": 2.0, "store MiB": 8.0}
 
 
 class Watched:
@@ -58,10 +58,13 @@ class Watched:
         stat = dict(enumerate((folder / "stat").read_text().rpartition(")")[2].split(), 3))
         self.cpu_seconds = (int(stat[14]) + int(stat[15])) / os.sysconf("SC_CLK_TCK")
         self.seconds = time.monotonic() - self.began
+        heap = Path(os.environ["SOAK_HEAP_FOLDER"], str(self.process.pid))
+        heap.touch()
         # Pages of files are left out, since the system takes them back when it likes.
         _, resident, of_files, *_ = map(int, (folder / "statm").read_text().split())
         figures = {
             "MiB": (resident - of_files) * os.sysconf("SC_PAGE_SIZE") / 2**20,
+            "malloc MiB": int.from_bytes(heap.read_bytes(), sys.byteorder) / 2**20,
             "threads": int(stat[20]),
             "descriptors": len(os.listdir(folder / "fd")),
         }
@@ -180,8 +183,7 @@ def commands(build: Path) -> dict[str, list[str | Path]]:
     jvm += ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
     return {
         "C": [soak / "soak-c"],
-        # Goroutines wander between threads, whose own malloc arenas take long to reach their peaks.
-        "Go": ["env", "MALLOC_ARENA_MAX=1", soak / "soak-go"],
+        "Go": [soak / "soak-go"],
         "Python": [build / "venv/bin/python", soak / "soak.py"],
         "Java": ["java", *jvm, "-cp", f"{build}/java/ferrymq.jar:{soak}", "Soak"],
     }
@@ -224,8 +226,10 @@ def main(build: Path, seconds: float) -> int:
     if seconds < 60:
         raise SystemExit("a soak takes at least a minute")
     os.environ["LD_LIBRARY_PATH"] = str(build / "lib")
-    with tempfile.TemporaryDirectory(dir=build) as store, contextlib.ExitStack() as started:
-        server = Server(build / "bin/ferrymq", Path(store))
+    os.environ["LD_PRELOAD"] = str(build / "soak/heap.so")
+    with tempfile.TemporaryDirectory(dir=build) as folder, contextlib.ExitStack() as started:
+        os.environ["SOAK_HEAP_FOLDER"] = folder
+        server = Server(build / "bin/ferrymq", Path(folder, "store"))
         started.callback(lambda: server.lives[-1].kill())
         programs = []
         for name, command in commands(build).items():
