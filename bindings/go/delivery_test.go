@@ -293,6 +293,27 @@ func TestPropertiesKeepTheirTypeWhenForwarded(t *testing.T) {
 	}
 }
 
+func TestTextThatIsNotUTF8IsRefusedEverywhere(t *testing.T) {
+	f := onBroker(t)
+	f.send("kept")
+	received := must(f.consumer().Receive(f.ctx))
+	for _, bad := range []string{"a\xff", "\xed\xa0\x80"} {
+		for _, err := range []error{
+			failure(ferrymq.NewMessageBuilder().BuildWithStringPayload(bad)),
+			failure(ferrymq.NewMessageBuilder().BuildWithMapPayload(ferrymq.Map{bad: 1})),
+			failure(ferrymq.NewMessageBuilder().WithProperty(bad, 1).Build()),
+			failure(ferrymq.NewMessageBuilder().WithType(bad).Build()),
+			failure(ferrymq.NewSelector("a = '" + bad + "'")),
+			failure(ferrymq.Connect(f.ctx, "mem://"+bad)),
+			failure(f.client.Consumer(f.ctx, "topic://t", ferrymq.WithSubscription(bad))),
+			received.Reject(bad),
+		} {
+			fails(t, err, ferrymq.ErrInvalidArgument, "UTF-8")
+		}
+	}
+	ok(t, received.Ack())
+}
+
 func TestBadInputNamesItsCause(t *testing.T) {
 	f := onBroker(t)
 	consumer := f.consumer()

@@ -14,7 +14,7 @@ import java.util.List;
 /** The classes that the body of a received object message may be made of. */
 final class AllowedClasses implements Serializable {
   private static final long serialVersionUID = 1;
-  private static final String LIMITS = "maxdepth=64";
+  private static final int MAX_DEPTH = 64;
 
   static final AllowedClasses DEFAULT =
       new AllowedClasses("java.lang.*;java.math.*;java.time.*;java.util.*");
@@ -33,7 +33,7 @@ final class AllowedClasses implements Serializable {
   }
 
   private ObjectInputFilter filter() {
-    return ObjectInputFilter.Config.createFilter(LIMITS + ";" + patterns + ";!*");
+    return ObjectInputFilter.Config.createFilter("maxdepth=" + MAX_DEPTH + ";" + patterns + ";!*");
   }
 
   Serializable deserialize(ByteArrayInputStream bytes, boolean isTrusted) throws JMSException {
@@ -49,7 +49,9 @@ final class AllowedClasses implements Serializable {
                   : listed.checkInput(seen);
           if (status == ObjectInputFilter.Status.REJECTED) {
             refusals.add(
-                seen.serialClass() == null ? "its depth" : seen.serialClass().getTypeName());
+                seen.serialClass() == null || seen.depth() > MAX_DEPTH
+                    ? "its depth"
+                    : seen.serialClass().getTypeName());
           }
           return status;
         };

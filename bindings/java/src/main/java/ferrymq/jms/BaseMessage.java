@@ -72,7 +72,7 @@ class BaseMessage extends CoreMessage {
   public byte[] getJMSCorrelationIDAsBytes() throws JMSException {
     return getField(Field.CORRELATION_ID) instanceof byte[] bytes
         ? bytes
-        : Native.utf8(getJMSCorrelationID());
+        : Utf8.of(getJMSCorrelationID());
   }
 
   @Override

@@ -217,7 +217,7 @@ final class BytesBody extends BaseMessage implements BytesMessage {
 
   @Override
   public void writeObject(Object value) throws JMSException {
-    Object item = Conversions.item(Objects.requireNonNull(value, "value"));
+    Object item = Conversions.ofJmsType(Objects.requireNonNull(value, "value"));
     if (item instanceof Boolean flag) {
       writeBoolean(flag);
     } else if (item instanceof Character character) {

@@ -61,13 +61,21 @@ final class Conversions {
     return value instanceof Unsigned number ? number.widened() : value;
   }
 
-  /** A copy of a value for a map or stream message, which take only JMS's types. */
+  /** A copy of a value for a map or stream message, which the core sees only later. */
   static Object item(Object value) throws JMSException {
+    if (value instanceof String || value instanceof Character) {
+      Utf8.checked(value.toString());
+    }
+    return shown(ofJmsType(value));
+  }
+
+  static Object ofJmsType(Object value) throws JMSException {
     if (value != null && !TYPES.containsKey(value.getClass())) {
       throw new MessageFormatException(
-          "a map or stream message cannot be given a " + value.getClass().getName(), "CONVERSION");
+          "a bytes, map or stream message cannot be given a " + value.getClass().getName(),
+          "CONVERSION");
     }
-    return shown(value);
+    return value;
   }
 
   static byte[] slice(byte[] bytes, int offset, int length) {

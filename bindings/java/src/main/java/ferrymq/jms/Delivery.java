@@ -32,7 +32,7 @@ final class Delivery {
       return;
     }
     try {
-      if (!Native.settle(consumer, key, image, unsettledOn != null, verdict, Native.utf8(reason))) {
+      if (!Native.settle(consumer, key, image, unsettledOn != null, verdict, Utf8.of(reason))) {
         unsettledOn = null;
       }
     } finally {
@@ -42,7 +42,7 @@ final class Delivery {
 
   /** Dead-letters the message, which came with this content, for a dispatcher. */
   void refuse(MessageData body, String reason) throws JMSException {
-    byte[] text = Native.utf8(reason);
+    byte[] text = Utf8.ofFailure(reason);
     boolean isUnsettled = unsettledOn != null;
     finish(
         Native.refuse(

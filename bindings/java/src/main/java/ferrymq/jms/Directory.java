@@ -51,8 +51,7 @@ final class Directory extends InitialContext {
     }
     Failures.run(Logs::start);
     handle =
-        new Handle(
-            "context", null, ask(() -> Native.createDirectory(Native.utf8(entries.toString()))));
+        new Handle("context", null, ask(() -> Native.createDirectory(Utf8.of(entries.toString()))));
   }
 
   private <T> T ask(Failures.Call<T> call) throws NamingException {
@@ -71,7 +70,7 @@ final class Directory extends InitialContext {
   }
 
   private int kindOf(String name) throws NamingException {
-    return ask(() -> Native.directoryKind(handle.check(), Native.utf8(name)));
+    return ask(() -> Native.directoryKind(handle.check(), Utf8.of(name)));
   }
 
   /** The name as the core has it, without a composite name's quoting. */
@@ -84,8 +83,7 @@ final class Directory extends InitialContext {
     if (name.isEmpty()) {
       return new Directory(environment);
     }
-    String text =
-        new String(ask(() -> Native.directoryText(handle.check(), Native.utf8(name))), UTF_8);
+    String text = new String(ask(() -> Native.directoryText(handle.check(), Utf8.of(name))), UTF_8);
     return switch (kindOf(name)) {
       case Native.JNDI_FACTORY -> new FerryConnectionFactory(text);
       case Native.JNDI_TOPIC -> ask(() -> FerryDestination.topic(text));

@@ -73,7 +73,7 @@ public final class Dispatcher implements MessageListener {
   }
 
   private synchronized Dispatcher add(String name, int bodyType, Operation<Object> handler) {
-    byte[] text = Native.utf8(Objects.requireNonNull(name));
+    byte[] text = Failures.get(() -> Utf8.of(Objects.requireNonNull(name)));
     // It must be there before a running listener can be given its number.
     operations.add(handler);
     try {

@@ -75,7 +75,7 @@ public final class FerryConnection implements QueueConnection, TopicConnection {
   private long startConnecting(long settings) throws JMSException {
     // Opening logs the options that it ignores.
     Logs.start();
-    long opening = Native.openClient(Native.utf8(url), settings);
+    long opening = Native.openClient(Utf8.of(url), settings);
     OpenClients.add(opening);
     if (tokenProvider != null) {
       new TokenRequests(opening, tokenProvider).watch();
@@ -322,7 +322,7 @@ public final class FerryConnection implements QueueConnection, TopicConnection {
             "unsubscription",
             parent,
             Map.of(),
-            none -> Native.startUnsubscribe(parent.value, Native.utf8(name)))
+            none -> Native.startUnsubscribe(parent.value, Utf8.of(name)))
         .close();
   }
 

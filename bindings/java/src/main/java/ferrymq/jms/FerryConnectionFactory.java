@@ -66,7 +66,7 @@ public final class FerryConnectionFactory
 
   /** Removes the {@code mem://} bus that a URL names, and disconnects its clients. */
   public static void destroyBus(String url) throws JMSException {
-    Native.destroyBus(Native.utf8(url));
+    Native.destroyBus(Utf8.of(url));
   }
 
   @Override

@@ -36,7 +36,7 @@ public interface FerryMessage extends Message, MessageFields, MessageGraph {
 
   /** Compares two system ids of one bus, as {@link Comparable} does. */
   static int compareSystemIds(String first, String second) throws JMSException {
-    return Native.compareSystemIds(Native.utf8(first), Native.utf8(second));
+    return Native.compareSystemIds(Utf8.of(first), Utf8.of(second));
   }
 
   /** Returns the message in the AMQP 1.0 encoding, with every field but the local ones. */

@@ -105,7 +105,7 @@ public final class FerrySession implements QueueSession, TopicSession {
         sends ? "producer" : "consumer",
         handle,
         all,
-        settings -> Native.openLink(handle.value, sends, Native.utf8(text), settings));
+        settings -> Native.openLink(handle.value, sends, Utf8.of(text), settings));
   }
 
   Handle openAnonymousLink(Map<String, ?> options) throws JMSException {

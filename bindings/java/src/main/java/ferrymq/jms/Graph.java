@@ -45,16 +45,16 @@ public final class Graph implements AutoCloseable {
 
   /** Makes a tree from a body's text. */
   public static Graph parse(String format, String text) throws JMSException {
-    return parse(format, Native.utf8(text));
+    return parse(format, Utf8.of(text));
   }
 
   /** Registers a JSON Schema for the whole process, as the format {@code JSON:name}. */
   public static void registerSchema(String name, String schema) throws JMSException {
-    Native.registerSchema(named(name), Native.utf8(schema));
+    Native.registerSchema(named(name), Utf8.of(schema));
   }
 
-  static byte[] named(String name) {
-    return Native.utf8(Objects.requireNonNull(name));
+  static byte[] named(String name) throws JMSException {
+    return Utf8.of(Objects.requireNonNull(name));
   }
 
   private Object ask(Packer question) throws JMSException {
@@ -102,7 +102,7 @@ public final class Graph implements AutoCloseable {
   /** Returns an independent copy, in another format unless that is null. */
   public Graph convert(String format) throws JMSException {
     try {
-      return new Graph(Native.convertGraph(handle.check(), Native.utf8(format)), size);
+      return new Graph(Native.convertGraph(handle.check(), Utf8.of(format)), size);
     } finally {
       Reference.reachabilityFence(this);
     }

@@ -24,7 +24,7 @@ final class Graphs {
     MessageData data = message.whole();
     try {
       long tree = graph == null ? 0 : graph.handle.check();
-      return data.withGraph(tree, Native.utf8(format));
+      return data.withGraph(tree, Utf8.of(format));
     } finally {
       Reference.reachabilityFence(graph);
     }

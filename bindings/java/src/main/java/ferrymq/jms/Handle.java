@@ -68,7 +68,7 @@ final class Handle {
     try {
       for (Map.Entry<String, ?> option : options.entrySet()) {
         Native.setOption(
-            settings.value, Native.utf8(option.getKey()), Native.utf8(textOf(option.getValue())));
+            settings.value, Utf8.of(option.getKey()), Utf8.of(textOf(option.getValue())));
       }
       return new Handle(what, parent, opener.open(settings.value));
     } finally {
@@ -90,7 +90,9 @@ final class Handle {
   }
 
   static String textOf(Object option) {
-    return option instanceof Duration duration ? duration.toMillis() + "ms" : option.toString();
+    return option instanceof Duration duration
+        ? FieldValues.millis(duration) + "ms"
+        : option.toString();
   }
 
   boolean isClosed() {

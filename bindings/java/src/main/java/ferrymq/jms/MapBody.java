@@ -152,6 +152,6 @@ final class MapBody extends CollectionBody<Map<String, Object>> implements MapMe
 
   @Override
   public void setObject(String name, Object value) throws JMSException {
-    itemsToChange().put(Conversions.checkedName(name), Conversions.item(value));
+    itemsToChange().put(Utf8.checked(Conversions.checkedName(name)), Conversions.item(value));
   }
 }

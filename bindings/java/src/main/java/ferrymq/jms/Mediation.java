@@ -48,12 +48,12 @@ public final class Mediation implements AutoCloseable {
 
     /** The next step, and in the end the message goes to this destination. */
     public static Next reroute(Destination destination) throws JMSException {
-      return new Next(CONTINUES, FerryDestination.textOf(destination), null);
+      return new Next(CONTINUES, Utf8.checked(FerryDestination.textOf(destination)), null);
     }
 
     /** The message goes to this destination, and no further step sees it. */
     public static Next divert(Destination destination) throws JMSException {
-      return new Next(DIVERTS, FerryDestination.textOf(destination), null);
+      return new Next(DIVERTS, Utf8.checked(FerryDestination.textOf(destination)), null);
     }
   }
 
@@ -109,8 +109,8 @@ public final class Mediation implements AutoCloseable {
     this.target = target;
     Handle receiver = source.use();
     long sender = target.use().value;
-    byte[] fromText = Native.utf8(FerryDestination.textOf(from));
-    byte[] toText = to == null ? null : Native.utf8(FerryDestination.textOf(to));
+    byte[] fromText = Utf8.of(FerryDestination.textOf(from));
+    byte[] toText = to == null ? null : Utf8.of(FerryDestination.textOf(to));
     handle =
         Handle.create(
             "mediation",
@@ -199,7 +199,7 @@ public final class Mediation implements AutoCloseable {
       text = failure.toString();
       Failures.LOG.log(System.Logger.Level.WARNING, "a mediation's step failed", failure);
     }
-    result.conclude(handle.value, outcome, Native.utf8(text));
+    result.conclude(handle.value, outcome, Utf8.ofFailure(text));
   }
 
   /** JMS has such a body either read or written; {@code clearBody} turns to writing. */

@@ -57,7 +57,7 @@ final class Messages {
   /** Gives a body to data that has none. */
   static BaseMessage withBody(MessageData data, Object body) throws JMSException {
     if (body instanceof String text) {
-      data.setBody(BodyType.TEXT, Native.utf8(text));
+      data.setBody(BodyType.TEXT, Utf8.of(text));
     } else if (body instanceof OpaqueValue object && object.isJavaObject()) {
       data.setBody(BodyType.OBJECT, object.bytes());
     } else if (body instanceof byte[] bytes) {

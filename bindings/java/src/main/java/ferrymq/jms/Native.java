@@ -55,10 +55,6 @@ final class Native {
     throw Failures.of(status, new String(cause, UTF_8));
   }
 
-  static byte[] utf8(String text) {
-    return text == null ? null : text.getBytes(UTF_8);
-  }
-
   private static native int abiVersion();
 
   static native long createOptions() throws JMSException;

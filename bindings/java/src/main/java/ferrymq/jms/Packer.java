@@ -1,7 +1,5 @@
 package ferrymq.jms;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.MessageFormatException;
@@ -91,8 +89,8 @@ final class Packer {
     return run(source, 0, source.length);
   }
 
-  Packer name(String text) {
-    return run(text.getBytes(UTF_8));
+  Packer name(String text) throws JMSException {
+    return run(Utf8.of(text));
   }
 
   Packer value(Object value) throws JMSException {

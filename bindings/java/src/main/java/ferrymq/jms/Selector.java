@@ -19,7 +19,7 @@ public final class Selector implements AutoCloseable {
   public Selector(String text) throws JMSException {
     this.text = text;
     try {
-      handle = new Handle("selector", null, Native.createSelector(Native.utf8(text)));
+      handle = new Handle("selector", null, Native.createSelector(Utf8.of(text)));
     } catch (JMSException refusal) {
       throw new InvalidSelectorException(refusal.getMessage(), refusal.getErrorCode());
     }

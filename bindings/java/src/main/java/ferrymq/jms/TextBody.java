@@ -18,7 +18,7 @@ final class TextBody extends BaseMessage implements TextMessage {
     if (text == null) {
       data.clearBody(BodyType.TEXT);
     } else {
-      data.setBody(BodyType.TEXT, Native.utf8(text));
+      data.setBody(BodyType.TEXT, Utf8.of(text));
     }
   }
 

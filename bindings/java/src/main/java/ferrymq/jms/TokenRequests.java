@@ -23,9 +23,9 @@ record TokenRequests(long client, TokenProvider provider) {
   private void answer() throws JMSException {
     try {
       Native.provideToken(
-          client, true, Native.utf8(Objects.requireNonNull(provider.getToken(), "it gave null")));
+          client, true, Utf8.of(Objects.requireNonNull(provider.getToken(), "it gave null")));
     } catch (Exception | Error failure) {
-      Native.provideToken(client, false, Native.utf8(failure.toString().replace('\0', ' ')));
+      Native.provideToken(client, false, Utf8.ofFailure(failure.toString().replace('\0', ' ')));
     }
   }
 }

@@ -11,6 +11,7 @@ import jakarta.jms.BytesMessage;
 import jakarta.jms.DeliveryMode;
 import jakarta.jms.JMSContext;
 import jakarta.jms.JMSException;
+import jakarta.jms.MapMessage;
 import jakarta.jms.Message;
 import jakarta.jms.MessageEOFException;
 import jakarta.jms.MessageFormatException;
@@ -41,6 +42,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.function.Executable;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -101,11 +103,62 @@ class MessageTest extends OnBus {
   }
 
   @Test
-  void anUnpairedSurrogateBecomesAQuestionMark() throws JMSException {
-    assertEquals(
-        "a?b",
-        roundTrip(session.createTextMessage("a" + (char) 0xd800 + "b"), TextMessage.class)
-            .getText());
+  void anUnpairedSurrogateIsRefusedAndChangesNothing() throws JMSException {
+    String whole = "a?" + Character.toString(0x1f680);
+    TextMessage text = session.createTextMessage(whole);
+    FerryMessage message = (FerryMessage) text;
+    MapMessage map = session.createMapMessage();
+    StreamMessage stream = session.createStreamMessage();
+    byte[] before = message.encode();
+    char high = whole.charAt(2);
+    char low = whole.charAt(3);
+    for (String bad : List.of("a" + high, low + "a", whole + high + "b", "" + low + high)) {
+      List<Executable> calls =
+          List.of(
+              () -> text.setText(bad),
+              () -> text.setStringProperty("name", bad),
+              () -> text.setJMSType(bad),
+              () -> text.setJMSCorrelationID(bad),
+              () -> message.setProperty(bad, 1),
+              () -> message.setProperty("nested", List.of(Map.of(bad, 1))),
+              () -> FerryMessage.of(bad),
+              () -> map.setString("name", bad),
+              () -> map.setInt(bad, 1),
+              () -> map.setChar("name", high),
+              () -> stream.writeString(bad),
+              () -> Graph.parse("JSON:", '"' + bad + '"'),
+              () -> session.createQueue(bad),
+              () -> session.createConsumer(queue, "name = '" + bad + "'"),
+              () -> session.unsubscribe(bad),
+              () -> factory.createConnection("ann", bad),
+              () -> new FerryConnectionFactory("mem://" + bad).createConnection());
+      calls.forEach(call -> assertFails("INVALID_ARGUMENT", "unpaired surrogate", call));
+    }
+    BytesMessage bytes = session.createBytesMessage();
+    bytes.writeObject(high);
+    assertEquals(high, roundTrip(bytes, BytesMessage.class).readChar());
+    assertArrayEquals(before, message.encode());
+    assertEquals(whole, roundTrip(text, TextMessage.class).getText());
+    assertFalse(roundTrip(map, MapMessage.class).getMapNames().hasMoreElements());
+  }
+
+  @Test
+  void aFractionOfAMillisecondInAnOptionIsNotZero() {
+    assertEquals("1ms", Handle.textOf(Duration.ofNanos(1000)));
+  }
+
+  private ObjectMessage receiveNested(int depth) throws JMSException {
+    Object[] nested = {};
+    for (int level = 1; level < depth; level++) {
+      nested = new Object[] {nested};
+    }
+    return roundTrip(session.createObjectMessage(nested), ObjectMessage.class);
+  }
+
+  @Test
+  void anObjectIsDeserializedToADepthOf64() throws JMSException {
+    assertEquals(1, ((Object[]) receiveNested(64).getObject()).length);
+    assertFails("CONVERSION", "refused for its depth", receiveNested(500)::getObject);
   }
 
   @Test

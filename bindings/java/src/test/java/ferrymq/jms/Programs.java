@@ -78,7 +78,7 @@ public final class Programs {
 
   private static boolean isLive(long options) {
     try {
-      Native.setOption(options, Native.utf8("prefetch"), Native.utf8("1"));
+      Native.setOption(options, Utf8.of("prefetch"), Utf8.of("1"));
       return true;
     } catch (JMSException disposed) {
       return false;
