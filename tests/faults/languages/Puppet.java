@@ -41,8 +41,12 @@ final class Puppet {
   private String obey(String call, String name) throws Exception {
     FerryProducer producer = links.get(name) instanceof FerryProducer known ? known : null;
     switch (call) {
-      case "connect" -> {
-        FerryConnection connection = new FerryConnectionFactory(name).createConnection();
+      case "connect", "login" -> {
+        FerryConnectionFactory factory = new FerryConnectionFactory(name);
+        if (call.equals("login")) {
+          factory.setTokenProvider(() -> Files.readString(file));
+        }
+        FerryConnection connection = factory.createConnection();
         links.put("client", connection);
         connection.start();
         session = connection.createSession(FerrySession.EXPLICIT_ACKNOWLEDGE);

@@ -4,6 +4,7 @@ It answers each with `ok [WORD]` or `error KIND TEXT`, and ends with everything 
 does. Bodies pass through a file. A text is also the value of the property `same`.
 
     connect URL                         the link `client`
+    login URL                           the same, with a token provider that reads the file
     producer QUEUE, consumer QUEUE      the link of that name; a consumer has the selector `TRUE`
     text LINK, bytes LINK               send, and wait for the broker
     post LINK                           send bytes, and do not wait
@@ -60,6 +61,7 @@ class Puppet:
         named = BY_STATUS[int(named)].__name__ if named.isdigit() else named
         assert named.lower().replace("_", "").removesuffix("error") == kind, text
         assert words in text
+        return text
 
     def connect(self, options=""):
         self.do(f"connect {self.peer.url}?reconnect_delay=1ms&retry_delay=1ms&{options}")

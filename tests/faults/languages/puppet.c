@@ -2,6 +2,8 @@
 
 #include "../../c/check.h"
 
+#include <pthread.h>
+
 static const char *path, *word;
 static char body[1 << 20];
 /* By the first letter of their names. */
@@ -50,11 +52,34 @@ static ferry_status reply(void) {
     return ferry_producer_send(producer, message, &err);
 }
 
+static void *provide_tokens(void *handle) {
+    ferry_client client = (uintptr_t)handle;
+    while (ferry_client_await_token_request(client, -1, NULL) == FERRY_OK) {
+        char token[64];
+        FILE *file = fopen(path, "r");
+        CHECK(file && fgets(token, sizeof token, file) && fclose(file) == 0);
+        ferry_client_provide_token(client, token, NULL, NULL);
+    }
+    return NULL;
+}
+
+static ferry_status log_in(const char *url, ferry_client *client) {
+    ferry_options options;
+    pthread_t provider;
+    OK(ferry_options_create("token_provider=true", &options, &err));
+    OK(ferry_client_open(url, options, client, &err));
+    CHECK(pthread_create(&provider, NULL, provide_tokens, (void *)(uintptr_t)*client) == 0);
+    pthread_detach(provider);
+    return ferry_wait(*client, -1, &err);
+}
+
 static ferry_status obey(const char *call, const char *name) {
 #define IS(text) (strcmp(call, text) == 0)
     ferry_handle *link = &links[name[0] & 127];
     if (IS("connect")) {
         return ferry_client_create(name, 0, &links['c'], &err);
+    } else if (IS("login")) {
+        return log_in(name, &links['c']);
     } else if (IS("producer")) {
         return ferry_producer_create(links['c'], name, 0, link, &err);
     } else if (IS("consumer")) {

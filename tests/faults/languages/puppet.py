@@ -13,6 +13,8 @@ def obey(call, name):
     match call:
         case "connect":
             links["client"] = ferrymq.connect(name)
+        case "login":
+            links["client"] = ferrymq.connect(name, token_provider=file.read_text)
         case "producer":
             links[name] = links["client"].producer(name)
         case "consumer":

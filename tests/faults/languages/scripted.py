@@ -100,6 +100,8 @@ class Peer:
     # `closed` is the proper answer to a closing detach, and None is no answer.
     detach_answer = "closed"
     tls = None
+    # The one bearer token that it takes. With None, it takes anyone.
+    token = None
 
     def __init__(self):
         self.listener = socket.create_server(("127.0.0.1", 0))
@@ -107,7 +109,7 @@ class Peer:
         self.socket, self.heartbeats, self.bytes_read = None, 0, 0
         # What it offers, by address; and what it has seen.
         self.queues, self.attached, self.messages, self.outcomes = {}, [], [], []
-        self.messages_at_detach = None
+        self.messages_at_detach, self.tokens = None, []
 
     def __enter__(self):
         return self
@@ -150,6 +152,10 @@ class Peer:
         error = Described(ulong(ERROR), [symbol(condition), "as scripted"])
         self._write(link.session.channel, DETACH, [uint(link.handle), True, error])
 
+    def close(self, condition):
+        self._write(0, CLOSE, [Described(ulong(ERROR), [symbol(condition), "as scripted"])])
+        self.hang_up()
+
     def grant(self, link, credit):
         link.credit = credit
         self._flow(link.session, uint(link.handle), serial(link.count), uint(credit))
@@ -180,7 +186,7 @@ class Peer:
                 header, self.input = self.input[:8], self.input[8:]
                 self.socket.sendall(header)
                 if header[4] == 3:
-                    self._write(0, MECHANISMS, [symbols("ANONYMOUS")])
+                    self._write(0, MECHANISMS, [symbols("XOAUTH2" if self.token else "ANONYMOUS")])
                 continue
             size, offset, _, channel = struct.unpack_from(">IBBH", self.input)
             assert size <= self.max_frame
@@ -195,7 +201,10 @@ class Peer:
 
     def _handle(self, channel, code, fields, payload):
         session = self.sessions.get(channel)
-        if code == INIT:
+        if code == INIT and self.token:
+            self.tokens.append(fields[1].decode().partition("auth=Bearer ")[2].rstrip("\1"))
+            self._write(0, OUTCOME, [ubyte(self.tokens[-1] != self.token)])
+        elif code == INIT:
             self._write(0, OUTCOME, [ubyte(0)])
         elif code == OPEN:
             limits = [uint(self.max_frame), None, self.idle_timeout and uint(self.idle_timeout)]

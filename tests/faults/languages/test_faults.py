@@ -189,14 +189,53 @@ def test_messages_are_cut_to_the_frame_size_and_refused_past_the_limit(app, peer
     assert peer.bodies() == [*bodies, b"the next"]
 
 
+def test_a_token_that_has_expired_is_replaced_and_one_that_stays_refused_is_final(app, peer):
+    peer.token = "t0ken-old"
+    app.file.write_text(peer.token)
+    app.do(f"login {peer.url}?user=ann&reconnect_delay=1ms", "producer a")
+    peer.token = "t0ken-new"
+    app.file.write_text(peer.token)
+    peer.close("amqp:unauthorized-access")
+    app.do("bytes a")
+    assert (peer.tokens, len(peer.messages)) == (["t0ken-old", "t0ken-new"], 1)
+
+    peer.token = "t0ken-newest"
+    peer.hang_up()
+    error = app.fails("producer b", "unauthorized", "refused")
+    assert peer.tokens[2:] == ["t0ken-new"]
+    assert "t0ken" not in error + app.log.read_text()
+
+
+# Only `openssl ca` can date a certificate in the past.
+AUTHORITY = """
+[past]
+database = index
+new_certs_dir = .
+rand_serial = yes
+default_md = sha256
+copy_extensions = copy
+policy = names
+[names]
+commonName = supplied
+"""
+
+
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory):
     folder = tmp_path_factory.mktemp("certificates")
+    (folder / "authority").write_text(AUTHORITY)
+    (folder / "index").touch()
     new = (
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={0} -out {0}"
-        " -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1 -keyout {0}.key"
+        "req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={0} -keyout {0}.key"
+        " -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1"
     )
-    for command in new.format("own"), new.format("other"):
+    for command in (
+        new.format("own") + " -x509 -out own",
+        new.format("other") + " -x509 -out other",
+        new.format("old") + " -out request",
+        "ca -batch -config authority -name past -selfsign -keyfile old.key -in request -out old"
+        " -notext -startdate 20000101000000Z -enddate 20010101000000Z",
+    ):
         subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
     return folder
 
@@ -211,3 +250,11 @@ def test_a_certificate_that_is_not_trusted_is_sent_nothing(app, peer, certificat
     app.fails(f"{trusting}/own&tls_server_name=localhost", "unauthorized", "name")
     assert peer.bytes_read == 0
     app.do(f"{trusting}/own", "producer a")
+
+
+def test_a_certificate_that_has_expired_is_sent_nothing(app, peer, certificates):
+    peer.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    peer.tls.load_cert_chain(certificates / "old", certificates / "old.key")
+    url = f"{peer.url.replace('amqp', 'amqps')}?tls_ca_file={certificates}/old"
+    app.fails(f"connect {url}", "unauthorized", "expired")
+    assert peer.bytes_read == 0

@@ -47,6 +47,11 @@ func obey(call, name string) (word string, err error) {
 	case "connect":
 		client, err = ferrymq.Connect(ctx, name)
 		links["client"] = client
+	case "login":
+		client, err = ferrymq.Connect(ctx, name, ferrymq.WithTokenProvider(func(context.Context) (string, error) {
+			return string(must(os.ReadFile(file))), nil
+		}))
+		links["client"] = client
 	case "producer":
 		links[name], err = client.Producer(ctx, name)
 	case "consumer":
