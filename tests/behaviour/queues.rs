@@ -13,7 +13,8 @@ behaviours! {
         an_expired_message_is_not_delivered, a_message_that_expires_in_the_prefetch_is_not_delivered,
         a_delayed_message_waits_for_its_time, a_group_goes_to_one_consumer_in_order,
         browsing_takes_nothing, a_temporary_queue_carries_a_reply, a_slow_consumer_keeps_only_its_prefetch,
-        without_prefetch_an_idle_consumer_holds_nothing, asking_the_broker_tells_empty_from_slow;
+        without_prefetch_an_idle_consumer_holds_nothing, asking_the_broker_tells_empty_from_slow,
+        a_closed_temporary_queue_is_not_found_by_its_own_client;
     bus_only: an_exclusive_consumer_gets_everything_until_it_leaves, consumers_share_fairly,
         a_temporary_queue_is_private_and_goes_with_its_owner, prefetch_is_bounded_in_bytes,
         an_eligible_message_is_dead_lettered_on_expiry;
@@ -157,6 +158,21 @@ fn a_temporary_queue_carries_a_reply(place: &Place) {
     assert_eq!(take(&consumer(&asker, &name, ""), 1), [(42, 0)]);
     let _listening = consumer(&asker, &name, "");
     asker.close(PATIENCE).unwrap();
+}
+
+fn a_closed_temporary_queue_is_not_found_by_its_own_client(place: &Place) {
+    let client = place.client();
+    let inbox = client.temporary_queue().unwrap();
+    let name = inbox.destination().unwrap().to_string();
+    let mut question = text(1);
+    question.set(Field::ReplyTo, name.as_str()).unwrap();
+    inbox.close(PATIENCE).unwrap();
+    let opened = client.producer(&name, &options(""));
+    assert_fails(opened, ErrorKind::NotFound, "has been deleted");
+    let replier = client.anonymous_producer(&options("")).unwrap();
+    let sent = replier.send(&question.reply().unwrap());
+    assert_fails(sent, ErrorKind::NotFound, "has been deleted");
+    assert_fails(inbox.destination(), ErrorKind::Disposed, "");
 }
 
 fn a_temporary_queue_is_private_and_goes_with_its_owner(place: &Place) {

@@ -12,7 +12,7 @@ use crate::amqp::{
     Attach, Role, SEND_MIXED, SEND_UNSETTLED, Source, Target, TargetOrCoordinator, Value, code,
 };
 use crate::config::{Options, Scope, WhenFull};
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::message::{Destination, DestinationKind, Field, Message, StampOptions, Stamper};
 
 impl State {
@@ -204,7 +204,12 @@ impl State {
     fn for_sending(&self, destination: Destination) -> Result<Destination> {
         let address = self.broker.for_sending(destination)?;
         match self.temporaries.get(address.name()) {
-            Some(holder) => self.temporary_address(*holder),
+            Some(holder) => self
+                .temporary_address(*holder)
+                .map_err(|cause| match cause.kind() {
+                    ErrorKind::Disposed => error!(NotFound, "{address} has been deleted"),
+                    _ => cause,
+                }),
             None => Ok(address),
         }
     }
