@@ -2,5 +2,6 @@
 
 .PHONY: test-limits
 
-test-limits:
-	cargo test --locked --profile $(PROFILE) --test serve limits:: -- --ignored --test-threads 1
+test-limits: $(BUILD)/tests/limits/live_messages
+	$<
+	cargo test --locked --profile $(PROFILE) --test serve --test security limits -- --ignored --test-threads 1

@@ -131,3 +131,47 @@ impl Subscriber for Forwarder {
 
     fn exit(&self, _span: &Id) {}
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    /// What a reader gets that comes only after all these records.
+    fn read_late(records: &[(usize, Level, &str)]) -> Vec<String> {
+        let queue = CompletionQueue::new().unwrap();
+        for &(count, level, text) in records {
+            (0..count).for_each(|_| queue.post(Notice::Log(level, text.into())).unwrap());
+        }
+        let next = || match queue.take(1, Some(Duration::ZERO)).unwrap().pop()? {
+            Notice::Log(_, text) => Some(text),
+            Notice::Ready(_) => None,
+        };
+        std::iter::from_fn(next).collect()
+    }
+
+    #[test]
+    fn unread_records_are_bounded_and_the_rest_are_counted() {
+        let kept = [vec!["frame"; 4096], vec!["warning"; 1024]].concat();
+        let at_limit = [
+            (4096, Level::TRACE, "frame"),
+            (1024, Level::WARN, "warning"),
+        ];
+        assert_eq!(read_late(&at_limit), kept);
+        let mut read = read_late(&at_limit.map(|(count, level, text)| (10 * count, level, text)));
+        assert!(
+            read.pop()
+                .unwrap()
+                .starts_with("46080 log records were dropped")
+        );
+        assert_eq!(read, kept);
+    }
+
+    #[test]
+    fn a_long_record_is_cut_between_characters() {
+        let (longest, long) = ("x".repeat(1000), "€".repeat(1 << 20));
+        let read = read_late(&[(1, Level::WARN, &longest), (1, Level::WARN, &long)]);
+        assert_eq!(read, [longest, "€".repeat(333) + "..."]);
+    }
+}

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tungstenite::client::{ClientRequestBuilder, IntoClientRequest};
-use tungstenite::error::ProtocolError;
+use tungstenite::error::{CapacityError, ProtocolError};
 use tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
 use tungstenite::handshake::{HandshakeRole, MidHandshake};
 use tungstenite::http::{HeaderValue, StatusCode, Uri, header};
@@ -226,6 +226,12 @@ fn failure(cause: tungstenite::Error) -> Error {
         }
         tungstenite::Error::Protocol(ProtocolError::HttparseError(_)) => {
             error!(Protocol, "the peer does not speak WebSocket on this port")
+        }
+        tungstenite::Error::Capacity(CapacityError::MessageTooLong { max_size, .. }) => {
+            error!(
+                Protocol,
+                "a WebSocket message is past the limit of {max_size} bytes"
+            )
         }
         cause => error!(Protocol, "WebSocket failed: {cause}"),
     }

@@ -4,8 +4,9 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use ferrymq::amqp::{Attach, Control, PasswordHash, Performative, Role, Source};
+use ferrymq::bus::PrivateBus;
 use ferrymq::message::Graph;
-use ferrymq::{Client, Counter, Destination, ErrorKind, Message, Result};
+use ferrymq::{Client, ConnectionEvent, Counter, Destination, ErrorKind, Message, Result};
 
 use crate::process::*;
 use crate::raw::*;
@@ -111,6 +112,149 @@ fn of_unconfirmed_sends() {
     for (count, size) in [(1000, 0), (16, MIB)] {
         assert!(unconfirmed(count + 1, size, "send_timeout=500ms") <= count);
     }
+}
+
+#[test]
+fn of_waiting_direct_messages() {
+    let serve = Serve::in_memory();
+    let client = connect(&serve.url);
+    let subscriber = client
+        .consumer("topic://t", &options("prefetch=0"))
+        .unwrap();
+    let producer = client.producer("topic://t", &options("reliability=best_effort"));
+    let (producer, large) = (producer.unwrap(), MIB - ENVELOPE);
+    for (count, size, kept) in [
+        (1000, 0, 1000),
+        (3000, 0, 1000),
+        (16, large, 16),
+        (40, large, 16),
+    ] {
+        (0..count).for_each(|n| _ = producer.send_nowait(&numbered(n, size)).unwrap());
+        producer.flush(PATIENCE).unwrap();
+        let waiting = std::iter::from_fn(|| subscriber.receive_if_any().unwrap());
+        let numbers = Vec::from_iter(waiting.map(|it| number_of(&it)));
+        assert_eq!(numbers, Vec::from_iter(count - kept..count));
+    }
+}
+
+#[test]
+fn of_the_totals_of_unused_queues() {
+    let serve = Serve::in_memory();
+    let client = connect(&serve.url);
+    let producer = client.anonymous_producer(&options("ttl=1ms")).unwrap();
+    let use_queues = |numbers: std::ops::Range<usize>| {
+        numbers.for_each(|n| _ = producer.send_nowait(&addressed(&n.to_string())).unwrap());
+        producer.flush(PATIENCE).unwrap();
+        let rows = || client.bus_statistics().unwrap().destinations;
+        eventually("all have expired", || {
+            rows().iter().all(|it| it.figures.depth == 0)
+        });
+        rows().len()
+    };
+    assert_eq!(use_queues(0..1000), 1000);
+    assert!((1000..=2048).contains(&use_queues(1000..5000)));
+}
+
+#[test]
+fn of_unread_changes_in_the_connection() {
+    let bus = PrivateBus::new().unwrap();
+    let client = Client::connect(&bus.listen().unwrap(), &options("reconnect_delay=1ms")).unwrap();
+    let producer = client.producer("q", &options("")).unwrap();
+    for cuts in [32, 100] {
+        for _ in 0..cuts {
+            bus.cut_connections().unwrap();
+            producer.send(&Message::new()).unwrap();
+        }
+        let next = || client.next_event(Some(Duration::ZERO)).unwrap();
+        let changes = Vec::from_iter(std::iter::from_fn(next));
+        assert_eq!(changes.len(), 64);
+        assert!(matches!(changes[63], ConnectionEvent::Restored(_)));
+    }
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_idle_groups() {
+    let serve = Serve::in_memory();
+    let client = connect(&serve.url);
+    let producer = client.producer("q", &options("")).unwrap();
+    let [owner, other] = ["selector=n = 0", "selector=n = 1"]
+        .map(|way| client.consumer("q", &options(way)).unwrap());
+    let send = |n, group: &str| {
+        let mut message = numbered(n, 0);
+        message.set_group_id(group).unwrap();
+        producer.send_nowait(&message).unwrap();
+    };
+    let use_groups = |thousands: std::ops::Range<usize>| {
+        for thousand in thousands {
+            (0..1000).for_each(|n| send(0, &format!("{thousand}.{n}")));
+            (0..1000).for_each(|_| {
+                owner
+                    .ack(&owner.receive(PATIENCE).unwrap().unwrap())
+                    .unwrap()
+            });
+        }
+        producer.flush(PATIENCE).unwrap();
+    };
+    let others_groups = || {
+        let messages = std::iter::from_fn(|| other.receive_if_any().unwrap());
+        Vec::from_iter(messages.map(|it| it.group_id().unwrap().unwrap().to_string()))
+    };
+    send(0, "busy");
+    let _held = owner.receive(PATIENCE).unwrap().unwrap();
+    use_groups(0..100);
+    ["busy", "0.0"].into_iter().for_each(|group| send(1, group));
+    producer.flush(PATIENCE).unwrap();
+    assert!(others_groups().is_empty());
+    use_groups(100..1000);
+    assert_eq!(others_groups(), ["0.0"]);
+    assert!(serve.peak_memory_mib() < 50, "{}", serve.peak_memory_mib());
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_remembered_topics() {
+    let serve = Serve::configured("[[topic]]\nname = 'cached'\ncache_messages = 1");
+    let client = connect(&serve.url);
+    let producer = client.anonymous_producer(&options("")).unwrap();
+    let publish = |name: &str| producer.send_nowait(&addressed(&format!("topic://{name}")));
+    let next_number = |name: &str| {
+        let subscriber = client.consumer(&format!("topic://{name}"), &options(""));
+        let subscriber = subscriber.unwrap();
+        publish(name).unwrap();
+        let message = subscriber.receive(PATIENCE).unwrap().unwrap();
+        message.topic_sequence_number().unwrap().unwrap()
+    };
+    let numbers = || ["quiet", "lively", "cached"].map(next_number);
+    assert_eq!(numbers(), [1, 1, 1]);
+    (3..200_000).for_each(|n| _ = publish(&n.to_string()).unwrap());
+    assert_eq!(numbers(), [2, 2, 2]);
+    for n in 200_000..1_000_000 {
+        publish(&if n % 50_000 == 0 {
+            "lively".into()
+        } else {
+            n.to_string()
+        })
+        .unwrap();
+    }
+    assert_eq!(numbers(), [1, 19, 3]);
+    assert!(serve.peak_memory_mib() < 200, "{}", serve.peak_memory_mib());
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_unread_outcomes() {
+    let client = Client::connect("mem://outcomes", &options("")).unwrap();
+    let producer = client.producer("topic://t", &options("report_outcomes=true"));
+    let (producer, message) = (producer.unwrap(), Message::new());
+    assert_count(1_000_000, "1000000 unread outcomes", |n| {
+        if n == 1_000_000 {
+            producer.flush(PATIENCE)?;
+        }
+        producer.send_nowait(&message).map(drop)
+    });
+    producer.next_outcome(PATIENCE).unwrap().unwrap();
+    producer.send_nowait(&message).unwrap();
 }
 
 #[test]

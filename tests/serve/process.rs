@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use ferrymq::{Client, Message, Options, Value};
+use ferrymq::{Client, Field, Message, Options, Value};
 use rustix::process::{Pid, Signal, kill_process};
 
 pub const PATIENCE: Option<Duration> = Some(Duration::from_secs(60));
@@ -127,6 +127,13 @@ pub fn numbered(n: i64, size: usize) -> Message {
     message.set_property("n", n).unwrap();
     message.set_bytes(&vec![n as u8; size]).unwrap();
     message
+}
+
+/// For a producer that has no destination.
+pub fn addressed(destination: &str) -> Message {
+    let mut request = Message::new();
+    request.set(Field::ReplyTo, destination).unwrap();
+    request.reply().unwrap()
 }
 
 /// A message's number, once its body is seen to be intact.

@@ -4,14 +4,12 @@ use std::fs::File;
 use std::io::{IsTerminal, Read, stdin};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use ferrymq::config::OptionValue;
 use ferrymq::message::Kind;
 use ferrymq::{Field, MAX_MESSAGE_SIZE, Message, Value};
 use humantime_serde::re::humantime;
 
-use crate::connect::split_pair;
+use crate::connect::{duration, split_pair};
 use crate::exit::{Failure, Outcome};
 use crate::json;
 use crate::lines::{Lines, Next};
@@ -84,12 +82,12 @@ fn property(pair: &str) -> Outcome<(String, Value)> {
 /// Milliseconds since 1970, a time in UTC, or `+` and a duration from now.
 fn time(text: &str) -> Result<Value, String> {
     let time = match text.strip_prefix('+') {
-        Some(delay) => std::time::SystemTime::now().checked_add(Duration::parse(delay)?),
-        None if text.contains('-') => humantime::parse_rfc3339_weak(text).ok(),
+        Some(delay) => std::time::SystemTime::now().checked_add(duration(delay)?),
+        None if text.contains('-') => humantime::parse_rfc3339(text).ok(),
         None => return json::from_text("long", text),
     };
     let since_1970 = time.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-    let forms = "a time such as 2030-01-31T12:00:00Z or +10m";
+    let forms = "expected a time such as 2030-01-31T12:00:00Z or +10m";
     Ok(Value::Long(since_1970.ok_or(forms)?.as_millis() as i64))
 }
 
@@ -101,7 +99,7 @@ fn field(pair: &str) -> Outcome<(Field, Value)> {
         Kind::Bool => json::from_text("bool", text),
         Kind::Int => json::from_text("long", text),
         Kind::Time => time(text),
-        Kind::Duration => Duration::parse(text).map(|it| Value::Long(it.as_millis() as i64)),
+        Kind::Duration => duration(text).map(|it| Value::Long(it.as_millis() as i64)),
         Kind::Bytes => Ok(Value::Binary(text.into())),
         Kind::Destinations => Ok(Value::List(text.split(',').map(Value::from).collect())),
         _ => Ok(text.into()),
@@ -179,7 +177,7 @@ impl Maker {
         self.message.reset();
         match (self.form, str::from_utf8(body)) {
             (Form::Bytes, _) | (Form::TextIfPossible, Err(_)) => self.message.set_bytes(body)?,
-            (Form::Json, Ok(_)) => self.message = json::read(body)?,
+            (Form::Json, Ok(text)) => self.message = json::read(text)?,
             (_, Ok(text)) => self.message.set_text(text)?,
             (form, Err(cause)) => {
                 let advice = match (body, form) {

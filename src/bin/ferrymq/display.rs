@@ -48,6 +48,12 @@ pub fn rate(per_second: f64) -> String {
     }
 }
 
+/// Tells how many messages stayed where they were, for each cause.
+pub fn left<const N: usize>(counts: [(u64, &str); N]) -> String {
+    let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+    String::from_iter(counts.map(|(count, why)| format!("; left {} {why}", number(count))))
+}
+
 pub fn messages(count: u64) -> String {
     let plural = if count == 1 { "" } else { "s" };
     format!("{} message{plural}", number(count))

@@ -14,6 +14,7 @@ mod metrics;
 mod output;
 mod perf;
 mod progress;
+mod prometheus;
 mod purge;
 mod receive;
 mod relocate;

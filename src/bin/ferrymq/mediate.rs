@@ -64,7 +64,7 @@ fn read_samples(path: &Path) -> Outcome<Vec<Message>> {
     let text = ferrymq::config::read_text(path).map_err(|cause| cause.context(path.display()))?;
     let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
     let read = |(line, number): (&str, usize)| {
-        crate::json::read(line.as_bytes())
+        crate::json::read(line)
             .map_err(|cause| format!("{}: line {number}: {cause}", path.display()).into())
     };
     let filled = lines.filter(|(line, _)| !line.trim().is_empty());

@@ -1,9 +1,10 @@
 //! Standard output, and knowing how much of it has safely arrived.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write, stdout};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
@@ -12,8 +13,7 @@ use rustix::io::Errno;
 use crate::exit::Outcome;
 use crate::signals::{GLANCE, Stop};
 
-/// How long a pipe's reader may take nothing before it is no longer waited for. Some parents read
-/// only once their child has ended.
+/// How long a pipe's reader may take nothing before it counts as stalled.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Waits for events on a descriptor. None have come if time runs out or a signal is caught.
@@ -23,6 +23,12 @@ pub fn poll(stream: impl AsFd, events: PollFlags, limit: Duration) -> io::Result
         Err(Errno::INTR) => Ok(PollFlags::empty()),
         polled => Ok(polled.map(|_| streams[0].revents())?),
     }
+}
+
+fn parent_of(process: &str) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let id = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
+    Some(id.trim().into())
 }
 
 fn cannot_write(cause: io::Error) -> String {
@@ -131,6 +137,22 @@ impl Sink {
             (self.arrived, self.moved_at) = (arrived, Instant::now());
         }
         Ok(self.arrived)
+    }
+
+    /// Whether the pipe leads to a process that started this one, and so may read only once this
+    /// has ended.
+    pub fn leads_to_ancestor(&self) -> io::Result<bool> {
+        let pipe = self.file.metadata()?;
+        let is_reading_end = |link: &Path| {
+            let is_readable = fs::symlink_metadata(link).is_ok_and(|it| it.mode() & 0o400 != 0);
+            let is_ours = |it: fs::Metadata| (it.dev(), it.ino()) == (pipe.dev(), pipe.ino());
+            is_readable && fs::metadata(link).is_ok_and(is_ours)
+        };
+        let mut ancestors = std::iter::successors(parent_of("self"), |id| parent_of(id));
+        Ok(ancestors.any(|id| {
+            let links = fs::read_dir(format!("/proc/{id}/fd")).into_iter().flatten();
+            links.flatten().any(|link| is_reading_end(&link.path()))
+        }))
     }
 
     /// Waits until all has arrived, and says whether it has: not if the reader goes or stalls.

@@ -74,9 +74,12 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let (url, [queue]) = operands(&arguments.url, [&arguments.queue])?;
     let (queue, source) = (required(queue, "QUEUE")?, &arguments.source);
     let client = arguments.connect.client_for_one_go(&url)?;
-    let backlog = source.backlog(&client, &arguments.connect, &queue)?;
+    let mut backlog = source.backlog(&client, &arguments.connect, &queue)?;
     let most = backlog.ready().into_iter().chain(source.choice.count).min();
+    // The bus drops delayed messages unread, so it cannot choose among them.
+    let takes_all = source.choice.selector.is_none() && source.choice.count.is_none();
     let amount = match (most, &source.choice.selector) {
+        (Some(ready), _) if takes_all => messages(ready + backlog.delayed()),
         (Some(most), None) if backlog.ready().is_some() => messages(most),
         (Some(most), _) => format!("up to {}", messages(most)),
         (None, _) => "all messages".into(),
@@ -89,11 +92,15 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let filter = filter.unwrap_or_default();
     (arguments.consent).ask(&format!("Delete {amount}{filter} from {place}"))?;
 
+    let delayed = match takes_all && backlog.delayed() > 0 {
+        true => backlog.purge_delayed(&client)?,
+        false => 0,
+    };
     let (consumer, mut deleted) = (backlog.consumer(&client)?, 0);
     let progress = Progress::new("deleted", backlog.expected(&source.choice), true);
     let ended = delete(&consumer, most.unwrap_or(u64::MAX), progress, &mut deleted);
     let closed = consumer.close_releasing(None).map_err(Into::into);
-    let summary = format!("deleted {}", messages(deleted));
+    let summary = format!("deleted {}", messages(deleted + delayed));
     ended.and(closed).map_err(|cause| cause.after(&summary))?;
     print_lines([summary + &backlog.out_of_reach()]).map(drop)
 }

@@ -1,6 +1,7 @@
 //! `ferrymq receive`.
 
 use std::collections::VecDeque;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use ferrymq::{Client, ConnectionEvent, Consumer, Message};
@@ -130,16 +131,27 @@ impl Pump {
         Ok(false)
     }
 
+    /// Waits until the output has all arrived or its reader has gone, and acknowledges what has.
+    fn await_reader(&mut self) -> Outcome {
+        if !self.sink.catch_up()? && !self.sink.is_closed && self.sink.leads_to_ancestor()? {
+            return self.acknowledge_through(self.sink.written);
+        }
+        while !self.sink.catch_up()? && !self.sink.is_closed {
+            self.settle()?;
+            self.stop.check().map_err(|cause| {
+                let unread = messages(self.pending.len() as u64);
+                cause.after(format_args!(
+                    "handed back {unread} that the reader may yet read"
+                ))
+            })?;
+            thread::sleep(GLANCE);
+        }
+        self.settle()
+    }
+
     /// Acknowledges what is out, and hands back the rest.
     fn finish(&mut self) -> Outcome {
-        let settled = self
-            .sink
-            .catch_up()
-            .and_then(|_| match self.sink.is_closed {
-                true => self.settle(),
-                // A reader that is only slow will still get what the pipe holds.
-                false => self.acknowledge_through(self.sink.written),
-            });
+        let settled = self.await_reader();
         let closed = self.consumer.close_releasing(None);
         settled.and(closed.map_err(Into::into))
     }
@@ -186,7 +198,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     // With neither of these, a signal is the usual end.
     let is_endless = count.is_none() && arguments.timeout.is_none();
     let timed_out = match ended {
-        Err(cause) if is_endless && cause.is_interruption() => false,
+        Err(cause) if cause.is_interruption() && (is_endless || finished.is_err()) => false,
         ended => ended?,
     };
     connected.and(finished)?;

@@ -10,7 +10,7 @@ use ferrymq::{Client, Consumer, Destination, DestinationKind, ErrorKind, Field, 
 use ferrymq::{Options, Producer};
 
 use crate::connect::{Connect, URL_HELP, operands, required};
-use crate::display::{messages, number};
+use crate::display::{left, messages};
 use crate::exit::{Failure, Outcome};
 use crate::output::print_lines;
 use crate::progress::Progress;
@@ -55,17 +55,30 @@ pub struct Arguments {
     connect: Connect,
 }
 
-/// The queue that a dead letter came from, as the bus, Artemis or RabbitMQ records it. A topic
-/// will not do: its other subscribers would get the message again.
-fn origin(message: &Message) -> Option<Destination> {
-    if let Some(origin) = message.dead_letter_origin().ok()? {
-        return (origin.kind() == DestinationKind::Queue).then_some(origin);
+/// Where a dead letter came from.
+enum Origin {
+    Queue(Destination),
+    /// It cannot go back there: the topic's other subscribers would get it again.
+    Topic,
+}
+
+/// As the bus, Artemis or RabbitMQ records it.
+fn origin(message: &Message) -> Option<Origin> {
+    match message.dead_letter_origin().ok()? {
+        Some(it) if it.kind() == DestinationKind::Queue => return Some(Origin::Queue(it)),
+        Some(it) => return it.kind().is_topic().then_some(Origin::Topic),
+        None => {}
     }
     let annotations = message.foreign_annotations().ok()?;
     let text = |key| annotations.iter().find(|it| it.0 == key)?.1.as_str();
-    let on_artemis = text("x-opt-ORIG-QUEUE").filter(|it| text("x-opt-ORIG-ADDRESS") == Some(it));
-    let on_rabbitmq = text("x-last-death-queue").filter(|it| !it.starts_with("ferrymq."));
-    Destination::new(DestinationKind::Queue, on_artemis.or(on_rabbitmq)?).ok()
+    let (name, is_subscription) = match text("x-opt-ORIG-QUEUE") {
+        Some(name) => (name, text("x-opt-ORIG-ADDRESS") != Some(name)),
+        None => text("x-last-death-queue").map(|it| (it, it.starts_with("ferrymq.")))?,
+    };
+    match is_subscription {
+        true => Some(Origin::Topic),
+        false => (Destination::new(DestinationKind::Queue, name).ok()).map(Origin::Queue),
+    }
 }
 
 struct Mover<'a> {
@@ -79,7 +92,10 @@ struct Mover<'a> {
     producers: HashMap<Destination, Producer>,
     /// Hashes of the dead letters that have been moved, which may fail again and come back.
     returned: HashSet<u64>,
+    /// Those of the batch in hand.
+    returning: Vec<u64>,
     moved: u64,
+    from_topics: u64,
     without_origin: u64,
     came_back: u64,
 }
@@ -87,19 +103,29 @@ struct Mover<'a> {
 impl Mover<'_> {
     /// Where a message goes, unless it stays.
     fn route(&mut self, message: &Message) -> Option<Destination> {
-        let origin = origin(message).filter(|origin| *origin != self.from);
-        if origin.is_some() && self.returned.contains(&self.fingerprint(message)) {
-            self.came_back += 1;
-            return None;
+        let origin = origin(message);
+        let target = match (&self.target, &origin) {
+            (Some(target), _) => target,
+            (None, Some(Origin::Queue(queue))) if *queue != self.from => queue,
+            (None, Some(Origin::Topic)) => {
+                self.from_topics += 1;
+                return None;
+            }
+            (None, _) => {
+                self.without_origin += 1;
+                return None;
+            }
+        };
+        if origin.is_some() {
+            let fields = [Field::Id, Field::Timestamp].map(|field| field_text(message, field));
+            let letter = (self.returned.hasher()).hash_one((target, fields, message.bytes().ok()));
+            if self.returned.contains(&letter) {
+                self.came_back += 1;
+                return None;
+            }
+            self.returning.push(letter);
         }
-        let target = self.target.clone().or(origin);
-        self.without_origin += u64::from(target.is_none());
-        target
-    }
-
-    fn fingerprint(&self, message: &Message) -> u64 {
-        let fields = [Field::Id, Field::Timestamp].map(|field| field_text(message, field));
-        (self.returned.hasher()).hash_one((fields, message.bytes().ok()))
+        Some(target.clone())
     }
 
     fn open_producer(&mut self, target: &Destination) -> Outcome {
@@ -138,28 +164,30 @@ impl Mover<'_> {
             (batch.iter()).try_for_each(|(_, message)| self.consumer.ack(message))?;
         }
         self.moved += batch.len() as u64;
+        self.returned.extend(self.returning.drain(..));
         Ok(())
     }
 
     /// Moves up to `count` messages, and looks at no more than `ready`.
     fn run(&mut self, count: u64, mut ready: u64, mut progress: Progress) -> Outcome {
         let stop = Stop::catch()?;
-        let (mut batch, mut bytes, mut fingerprints) = (Vec::new(), 0, Vec::new());
+        let (mut batch, mut bytes) = (Vec::new(), 0);
         while ready > 0
             && self.moved + (batch.len() as u64) < count
             && let Some(message) = self.consumer.receive_if_any()?
         {
             stop.check()?;
-            progress.show(self.moved, self.moved + self.without_origin);
+            progress.show(
+                self.moved,
+                self.moved + self.from_topics + self.without_origin,
+            );
             ready -= 1;
             if let Some(target) = self.route(&message) {
                 bytes += message.footprint();
-                fingerprints.extend(origin(&message).map(|_| self.fingerprint(&message)));
                 batch.push((target, message));
             }
             if batch.len() as u64 == BATCH || bytes >= BATCH_BYTES {
                 self.forward(&std::mem::take(&mut batch))?;
-                self.returned.extend(fingerprints.drain(..));
                 bytes = 0;
             }
         }
@@ -167,13 +195,15 @@ impl Mover<'_> {
     }
 
     fn summary(&self) -> String {
-        let left = [
+        let left = left([
+            (
+                self.from_topics,
+                "from topics, whose other subscribers would get them again",
+            ),
             (self.without_origin, "with no queue to go back to"),
             (self.came_back, "that failed again"),
-        ];
-        let left = left.into_iter().filter(|(count, _)| *count > 0);
-        let left = left.map(|(count, why)| format!("; left {} {why}", number(count)));
-        format!("moved {}{}", messages(self.moved), String::from_iter(left))
+        ]);
+        format!("moved {}{left}", messages(self.moved))
     }
 }
 
@@ -216,7 +246,9 @@ pub fn run(arguments: &Arguments) -> Outcome {
         target_client,
         producers: HashMap::new(),
         returned: HashSet::new(),
+        returning: Vec::new(),
         moved: 0,
+        from_topics: 0,
         without_origin: 0,
         came_back: 0,
     };

@@ -4,6 +4,7 @@ use ferrymq::config::Scope;
 use ferrymq::{Client, Consumer, Destination, DestinationStatistics, ErrorKind, Options, Selector};
 
 use crate::connect::Connect;
+use crate::display::left;
 use crate::exit::{Failure, Outcome};
 
 const PREFETCH: u64 = 1000;
@@ -140,6 +141,25 @@ impl Tap {
         self.before.as_ref().map(|row| row.figures.ready)
     }
 
+    /// How many were waiting for their delivery time beforehand.
+    pub fn delayed(&self) -> u64 {
+        self.before.as_ref().map_or(0, |row| row.figures.delayed)
+    }
+
+    /// Has the bus delete the delayed messages as the consumer opens, and says how many there are.
+    pub fn purge_delayed(&mut self, client: &Client) -> Outcome<u64> {
+        let Some(before) = &mut self.before else {
+            return Ok(0);
+        };
+        let now = look_up(client, |row| {
+            (&row.destination, &row.subscription, &row.client_id)
+                == (&before.destination, &before.subscription, &before.client_id)
+        })?;
+        before.figures.delayed = 0;
+        self.options.set("native.ferrymq:purge", "delayed")?;
+        Ok(now.map_or(0, |row| row.figures.delayed))
+    }
+
     /// How many the work will take, if that is known.
     pub fn expected(&self, choice: &Choice) -> Option<u64> {
         let ready = self.ready().filter(|_| choice.selector.is_none());
@@ -150,13 +170,9 @@ impl Tap {
     pub fn out_of_reach(&self) -> String {
         let figures = self.before.as_ref().map(|row| row.figures);
         let figures = figures.unwrap_or_default();
-        let parts = [
+        left([
             (figures.delayed, "delayed"),
             (figures.unacknowledged, "held by consumers"),
-        ];
-        let parts = parts.into_iter().filter(|(count, _)| *count > 0);
-        parts
-            .map(|(count, why)| format!("; left {count} {why}"))
-            .collect()
+        ])
     }
 }

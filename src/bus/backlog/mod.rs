@@ -155,6 +155,16 @@ impl Backlog {
         }
     }
 
+    /// Drops a queue's delayed messages in the same way, and says how many there were.
+    pub fn purge_delayed(&mut self, shelf: &mut Shelf) -> u64 {
+        let mut count = 0;
+        for (_, key) in Vec::from_iter(shelf.delayed()) {
+            count += u64::from(self.pages[key].live.count_ones());
+            self.drop_page(shelf, key);
+        }
+        count
+    }
+
     /// The queue that holds a message, unless the ticket is stale. The other methods must be given
     /// live tickets.
     #[inline]

@@ -322,6 +322,15 @@ impl Broker {
         let subscribes = queue.subscription.is_some();
         let copies = (source.distribution_mode.as_ref()).is_some_and(|mode| mode.0 == "copy");
         let browses = copies && !subscribes;
+        let purges = attach
+            .properties
+            .get("ferrymq:purge")
+            .and_then(Value::as_str);
+        // Only a link that would be given every one of them may drop them.
+        if purges == Some("delayed") && !browses && selector.is_none() && clearance.is_none() {
+            queue.totals.acknowledged += self.backlog.purge_delayed(&mut queue.shelf);
+            self.stir(queue_key);
+        }
         let mode = match attach.snd_settle_mode {
             Some(mode @ (SEND_SETTLED | SEND_UNSETTLED)) => mode,
             _ if browses => SEND_SETTLED,

@@ -232,10 +232,66 @@ fn a_wrong_line_gets_its_cause() {
             "$byte: number too large",
         ),
         (&deep, "recursion limit"),
+        (r#"{"properties":{"a":1,"a":2}}"#, "a is there twice"),
+        (r#"{"annotations":{"x-a":1,"x-a":2}}"#, "x-a is there twice"),
+        (r#"{"body":{"a":1,"a":2}}"#, "twice"),
+        (r#"{"body":[{"a":1,"a":2}]}"#, "twice"),
+        (r#"{"body":"\ud800 "}"#, "not JSON"),
     ] {
         (site.feed("ferrymq send q --json", line))
             .fails(1, "line 1: ")
             .fails(1, cause);
     }
     site.assert_holds("q", 0..0);
+}
+
+#[test]
+fn a_number_keeps_its_digits_or_is_refused() {
+    let site = Site::bus();
+    let send = |value| site.feed("ferrymq send q --json", format!(r#"{{"body":[{value}]}}"#));
+    let long = format!("0.{}", "3".repeat(70_000));
+    for (value, cause) in [
+        ("18446744073709551616", "column 10: it does not fit in 64"),
+        ("-9223372036854775809", "does not fit in 64 bits"),
+        (r#""\\","\"",100000000000000000001"#, "does not fit"),
+        ("9007199254740993.0", "rounded to 9.007199254740992e15"),
+        ("12345678901234567.89", "rounded"),
+        ("1e-400", "rounded to 0"),
+        ("1e400", "out of range"),
+        (&long, "rounded"),
+        (r#"{"$float":16777217}"#, "$float: it would be rounded"),
+        (r#"{"$float":1e39}"#, "rounded to inf"),
+        (r#"{"$double":"1e999"}"#, "rounded to inf"),
+        (r#"{"$string":1.10}"#, "cannot be given as a number"),
+    ] {
+        send(value).fails(1, cause);
+    }
+    for (argument, cause) in [
+        ("-p a:float=16777217", "rounded"),
+        ("-p a:double=1e-400", "rounded"),
+        ("-p a:long=9223372036854775808", "too large"),
+        ("-f delivery_time=2030-01-31T12:00:00", "12:00:00Z"),
+        ("-f delivery_time=2030-01-31T12:00:00+02:00", "12:00:00Z"),
+    ] {
+        (site.run(&format!("ferrymq send q x {argument}"))).fails(2, cause);
+    }
+    site.assert_holds("q", 0..0);
+
+    let kept = [
+        ("18446744073709551615", Value::ULong(u64::MAX)),
+        ("-9223372036854775808", i64::MIN.into()),
+        ("0.10000000000000001", 0.1.into()),
+        ("5.684341886080802e-14", 2_f64.powi(-44).into()),
+        ("2.50000000000000000000E+0", 2.5.into()),
+        (r#"{"$float":0.10000000149011612}"#, 0.1_f32.into()),
+        (r#""\"1e-400""#, "\"1e-400".into()),
+    ];
+    let (texts, values): (Vec<_>, Vec<_>) = kept.into_iter().unzip();
+    let texts = texts.join(",");
+    send(&texts).ok();
+    assert_eq!(site.take("q", 1)[0].body().unwrap(), values.into());
+    let script = r#"ferrymq send q '{"sequence_number":1.2345678901234568e18}' --json"#;
+    site.run(script).ok();
+    let number = site.take("q", 1)[0].get(Field::SequenceNumber).unwrap();
+    assert_eq!(number, Some(1_234_567_890_123_456_800_i64.into()));
 }

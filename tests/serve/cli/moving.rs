@@ -137,7 +137,8 @@ fn letters_from_a_topic_or_from_nowhere_stay_as_they_are() {
     let moved = site.run("ferrymq move DLQ --to-origin").ok();
     assert_eq!(
         moved,
-        "moved 1 message; left 2 with no queue to go back to\n"
+        "moved 1 message; left 1 from topics, whose other subscribers would get them again; \
+         left 1 with no queue to go back to\n"
     );
     assert_eq!(site.run("ferrymq browse DLQ --json").ok(), before);
     site.assert_holds("q", 2..3);
@@ -159,6 +160,19 @@ fn a_letter_keeps_its_origin_until_it_is_back_there() {
     let back = site.run("ferrymq browse q --json").ok();
     assert!(!back.contains("dead_letter"), "{back}");
     site.assert_holds("q", 0..2);
+}
+
+#[test]
+fn copies_of_a_message_go_back_to_each_of_their_queues() {
+    let site = Site::bus();
+    site.fill("first", 0..1001);
+    site.run("ferrymq browse first --json | ferrymq send second --json")
+        .ok();
+    for queue in ["first", "second"] {
+        site.reject(queue, 1001, "no");
+    }
+    let moved = site.run("ferrymq move DLQ --to-origin").ok();
+    assert_eq!(moved, "moved 2,002 messages\n");
 }
 
 #[test]
@@ -194,6 +208,42 @@ fn purge_keeps_to_its_selector_and_tells_of_what_it_cannot_reach() {
     let purged = site.run("ferrymq purge q -y -s 'n >= 4'").ok();
     assert_eq!(purged, "deleted 6 messages; left 1 delayed\n");
     site.assert_holds("q", 0..4);
+}
+
+#[test]
+fn purging_everything_takes_delayed_messages_for_good() {
+    let site = Site::bus();
+    // Each command opens the store afresh.
+    let script = r#"
+        export FERRYMQ_URL=file://$PWD/data
+        for name in audit other; do
+          ferrymq receive topic://t --subscription $name -t 0 || test $? = 3
+        done
+        for to in q topic://t; do
+          ferrymq send $to now; seq 300 | ferrymq send $to -f delivery_time=+1h
+        done
+        ferrymq purge q -y -n 5
+        ferrymq purge q <<< y
+        ferrymq purge topic://t --subscription audit -y
+        ferrymq stats | cut -f 2,6"#;
+    assert_eq!(
+        site.run(script).fails(0, "Delete 300 messages").out,
+        "deleted 1 message; left 300 delayed\ndeleted 300 messages\ndeleted 301 messages\n\
+         subscription\tdepth\naudit\t0\nother\t301\n"
+    );
+}
+
+#[test]
+fn a_link_that_gets_only_some_messages_drops_no_delayed_ones() {
+    let site = Site::bus();
+    site.run("ferrymq send q later -f delivery_time=+1h").ok();
+    let client = site.client();
+    for (way, left) in [("selector=n = 1", 1), ("browse=true", 1), ("", 0)] {
+        let way = options(&format!("native.ferrymq:purge=delayed,{way}"));
+        let _consumer = client.consumer("q", &way).unwrap();
+        let figures = site.figures("q");
+        assert_eq!((figures.delayed, figures.acknowledged), (left, 1 - left));
+    }
 }
 
 #[test]

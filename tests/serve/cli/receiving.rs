@@ -58,6 +58,29 @@ fn a_parent_that_reads_only_after_the_end_gets_everything() {
 }
 
 #[test]
+fn a_reader_that_stalls_and_then_fails_costs_no_message() {
+    let site = Site::bus();
+    site.fill("q", 0..5);
+    let script = "ferrymq receive q --count 5 | { read -r; sleep 2; }";
+    site.run(script).ok();
+    site.assert_holds("q", 1..5);
+}
+
+#[test]
+fn a_signal_hands_back_what_a_stalled_reader_has_not_read() {
+    let site = Site::bus();
+    site.fill("q", 0..5);
+    // The reader lasts until this test closes the standard input.
+    let script = "exec 3<&0; exec ferrymq receive q --count 9 > >(read -r <&3)";
+    let child = site.shell(script).spawn().unwrap();
+    eventually("it listens", || site.figures("q").unacknowledged > 0);
+    signal(&child, Signal::TERM);
+    eventually("it has left", || site.figures("q").consumers == 0);
+    Ran::of(child).fails(143, "interrupted");
+    site.assert_holds("q", 0..5);
+}
+
+#[test]
 fn output_that_cannot_be_written_costs_no_message() {
     let site = Site::bus();
     site.fill("q", 1000..2000);

@@ -2,8 +2,10 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::time::Instant;
 
 use super::site::*;
+use crate::process::addressed;
 
 #[test]
 fn stats_gives_the_same_figures_in_each_form() {
@@ -152,6 +154,55 @@ fn metrics_and_health_are_served_while_another_client_stalls() {
     }
     let taken = format!("ferrymq serve --memory --listen 127.0.0.1:0 --metrics {address}");
     site.run(&taken).fails(1, "cannot serve metrics");
+}
+
+#[test]
+fn metrics_keep_to_their_limits_and_silent_clients_keep_nobody_out() {
+    let (_site, _server, address) = with_metrics("", "--memory");
+    let dial = || {
+        let stream = TcpStream::connect(&address).unwrap();
+        stream.set_read_timeout(PATIENCE).unwrap();
+        stream
+    };
+    let ask = |mut stream: &TcpStream, request: &str| {
+        let mut response = String::new();
+        let _ = stream.write_all(request.as_bytes());
+        let _ = stream.read_to_string(&mut response);
+        response
+    };
+    let request = |size: usize| {
+        format!(
+            "GET /health HTTP/1.1\r\nA: {}\r\n\r\n",
+            "a".repeat(size - 29)
+        )
+    };
+    let first = Vec::from_iter((0..64).map(|_| dial()));
+    assert!(ask(&first[0], &request(16 << 10)).ends_with("ok\n"));
+    let _later = Vec::from_iter((0..100).map(|_| dial()));
+    assert!(ask(&dial(), &request(30)).ends_with("ok\n"));
+    assert!(first.iter().all(|it| ask(it, &request(30)).is_empty()));
+
+    let large = request(16 << 20);
+    assert!(ask(&dial(), &large[..16 << 10]).ends_with("is 16 KiB\n"));
+    assert!(!ask(&dial(), &large).contains("200 OK"));
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn metrics_limits_allow_many_queues_and_end_a_silent_client() {
+    let (site, _server, address) = with_metrics("", "--memory");
+    let (mut silent, began) = (TcpStream::connect(&address).unwrap(), Instant::now());
+    let producer = site.client().anonymous_producer(&options("")).unwrap();
+    for n in 0..50_000 {
+        producer.send_nowait(&addressed(&n.to_string())).unwrap();
+    }
+    producer.flush(PATIENCE).unwrap();
+    let page = http(&address, "GET /metrics HTTP/1.1");
+    assert_eq!(page.matches("\nferrymq_depth{").count(), 50_000);
+    assert!(page.ends_with('\n') && page.contains("ferrymq_oldest_age_seconds{"));
+    silent.set_read_timeout(PATIENCE).unwrap();
+    assert_eq!(silent.read(&mut [0]).unwrap(), 0);
+    assert!(began.elapsed().as_secs() >= 9);
 }
 
 #[test]

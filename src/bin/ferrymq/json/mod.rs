@@ -1,7 +1,10 @@
 //! A message as one line of JSON: its fields by their names, `properties`, `body` and `attachment`.
 
+mod number;
 mod parse;
-mod value;
+mod read_value;
+mod tags;
+mod write_value;
 
 use std::sync::LazyLock;
 
@@ -10,8 +13,10 @@ use ferrymq::{BodyType, Field, Message, Value};
 use serde::Serialize;
 
 pub use parse::{read, read_value};
-use value::{Json, Named, base64};
-pub use value::{from_text, is_type};
+pub use read_value::from_text;
+use tags::base64;
+pub use tags::is_type;
+use write_value::{Json, Named};
 
 /// The fields that travel, without those that only show another in a different way.
 static WRITTEN: LazyLock<Vec<Field>> = LazyLock::new(|| {

@@ -9,7 +9,9 @@ use ferrymq::{BodyType, Field, Message, Value};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::error::Category;
 
-use super::value::{Read, from_base64};
+use super::number;
+use super::read_value::Read;
+use super::tags::{from_base64, repeated, twice};
 
 type Fault = Box<dyn Error>;
 
@@ -89,14 +91,17 @@ impl Entries {
         }
     }
 
+    fn distinct(self) -> Result<Vec<(String, Value)>, Fault> {
+        match repeated(self.0.iter().map(|(name, _)| name.as_str())) {
+            Some(name) => Err(twice(name).into()),
+            None => Ok(self.0),
+        }
+    }
+
     fn take_bytes(&mut self, name: &str) -> Result<Option<Vec<u8>>, Fault> {
         let value = self.take(name)?.filter(|value| *value != Value::Null);
         value.map(|value| bytes(name, value)).transpose()
     }
-}
-
-fn twice(key: &str) -> String {
-    format!("{key} is there twice")
 }
 
 fn bytes(name: &str, value: Value) -> Result<Vec<u8>, Fault> {
@@ -108,16 +113,16 @@ fn bytes(name: &str, value: Value) -> Result<Vec<u8>, Fault> {
 }
 
 /// The parser counts lines within what it was given, which is only one.
-fn describe(cause: serde_json::Error, line: &[u8]) -> String {
+fn describe(cause: serde_json::Error, line: &str) -> String {
     let whole = cause.to_string();
     let (fault, _) = whole.rsplit_once(" at line ").unwrap_or((&whole, ""));
     let fault = &fault[..fault.floor_char_boundary(200)];
     match cause.classify() {
         Category::Eof => "the JSON is cut short; each line must hold one whole object".into(),
-        Category::Data if line.trim_ascii_start().starts_with(b"[") => {
+        Category::Data if line.trim_ascii_start().starts_with('[') => {
             "expected an object on each line, and not an array; jq -c '.[]' converts one".into()
         }
-        Category::Syntax if line.contains(&b'\r') => "lines must end in LF or CRLF, not CR".into(),
+        Category::Syntax if line.contains('\r') => "lines must end in LF or CRLF, not CR".into(),
         Category::Syntax => format!("not JSON: {fault} at column {}", cause.column()),
         _ => format!("{fault} at column {}", cause.column()),
     }
@@ -128,8 +133,9 @@ pub fn read_value(text: &str) -> Option<Value> {
 }
 
 /// Read-only fields are passed over, but for a dead letter's.
-pub fn read(line: &[u8]) -> Result<Message, String> {
-    let line = serde_json::from_slice(line).map_err(|cause| describe(cause, line))?;
+pub fn read(text: &str) -> Result<Message, String> {
+    let line = serde_json::from_str(text).map_err(|cause| describe(cause, text))?;
+    number::check_all(text)?;
     assemble(line).map_err(|cause| cause.to_string())
 }
 
@@ -146,9 +152,9 @@ fn assemble(mut line: Line) -> Result<Message, Fault> {
         message.set_attachment(&attachment)?;
     }
     if let Some(properties) = line.properties {
-        message.set_properties(properties.0)?;
+        message.set_properties(properties.distinct()?)?;
     }
-    for (key, value) in line.annotations.unwrap_or_default().0 {
+    for (key, value) in line.annotations.unwrap_or_default().distinct()? {
         message.set_annotation(&key, value)?;
     }
     set_fields(&mut message, line.others)?;
@@ -190,10 +196,8 @@ fn set_body(message: &mut Message, kind: Option<Value>, body: Option<Value>) -> 
 /// Spreadsheets and data frames write whole numbers with a fraction.
 fn whole(field: Field, value: Value) -> Value {
     match (field.info().kind, value) {
-        (Kind::Int | Kind::Time | Kind::Duration, Value::Double(number))
-            if number as i64 as f64 == number =>
-        {
-            Value::Long(number as i64)
+        (Kind::Int | Kind::Time | Kind::Duration, Value::Double(number)) => {
+            (number.to_string().parse()).map_or(Value::Double(number), Value::Long)
         }
         (_, value) => value,
     }
