@@ -73,6 +73,12 @@ func cString(what, text string) (*C.char, error) {
 	return (*C.char)(unsafe.Pointer(unsafe.StringData(text + "\x00"))), nil
 }
 
+// failureText gives an error as C text, which is better passed on with a byte replaced than not at all.
+func failureText(err error) *C.char {
+	text, _ := cString("", strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\x00", `\0`), "?"))
+	return text
+}
+
 // bytesOf lends the bytes of text to a call that only reads them.
 func bytesOf(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
 

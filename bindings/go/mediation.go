@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"sync"
 )
 
@@ -183,8 +182,7 @@ func (m *Mediation) mediate(ctx context.Context, steps []Step) error {
 		if errors.Is(err, ErrUnavailable) || ctx.Err() != nil {
 			next.outcome = C.FERRY_STEP_UNAVAILABLE
 		}
-		reason := strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\x00", `\0`), "?")
-		text, _ = cString("the reason", reason)
+		text = failureText(err)
 	}
 	return check(C.ferry_mediation_conclude(m.handle, handle, next.outcome, text, &cause), &cause)
 }

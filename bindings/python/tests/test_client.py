@@ -248,6 +248,27 @@ def test_an_async_handler_is_refused_and_acknowledges_nothing(producer, consumer
     assert consumer.receive(timeout=10).body == "kept"
 
 
+def test_a_generator_is_refused_as_a_handler(client, producer, consumer):
+    producer.send("kept")
+
+    def plain(_):
+        yield
+
+    async def awaited(_):
+        yield
+
+    stopped = threading.Event()
+    stopped.set()
+    for handler in plain, awaited:
+        with pytest.raises(InvalidArgumentError, match="generator"):
+            consumer.run(handler, stop=stopped)
+        with pytest.raises(InvalidArgumentError, match="generator"):
+            ferrymq.Dispatcher({"handleText": handler})
+        with pytest.raises(InvalidArgumentError, match="generator"):
+            ferrymq.Mediation(client, consumer.destination, [handler])
+    assert consumer.receive(timeout=10).body == "kept"
+
+
 @pytest.mark.parametrize("loop", [list, lambda consumer: consumer.run(print, concurrency=2)])
 def test_closing_ends_a_loop(consumer, loop):
     closer = threading.Timer(0.05, consumer.close)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _abi as abi
 from ._consumer import Consumer
 from ._errors import ConversionError, InvalidArgumentError, MalformedError, UnknownOperationError
-from ._handlers import raise_if_interrupted
+from ._handlers import check_callable, raise_if_interrupted
 from ._message import Message
 from ._native import (
     MAIN_THREAD_SLICE,
@@ -70,8 +70,7 @@ class Dispatcher(Disposable):
         name = c_text(operation, "the operation")
 
         def add(handler: Operation) -> Operation:
-            if not callable(handler):
-                raise InvalidArgumentError(f"the handler of {operation!r} is not callable")
+            check_callable(handler, f"the handler of {operation!r}")
             with self._adding:
                 # It must be there before a running loop can be given its number.
                 self._handlers.append((handler, _takes_message(handler)))

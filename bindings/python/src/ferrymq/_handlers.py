@@ -20,9 +20,15 @@ _LINGER = 5.0
 _this_thread = threading.local()
 
 
-def check_handler(handler: object, concurrency: int) -> None:
+def check_callable(handler: object, what: str) -> None:
     if not callable(handler):
-        raise InvalidArgumentError(f"the handler must be callable, not {handler!r}")
+        raise InvalidArgumentError(f"{what} is not callable: {handler!r}")
+    if inspect.isgeneratorfunction(handler) or inspect.isasyncgenfunction(handler):
+        raise InvalidArgumentError(f"{what} is a generator, so a call would not run its code")
+
+
+def check_handler(handler: object, concurrency: int) -> None:
+    check_callable(handler, "the handler")
     if not natural(concurrency, "concurrency"):
         raise InvalidArgumentError("concurrency must be at least 1")
 

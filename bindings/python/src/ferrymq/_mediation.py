@@ -11,9 +11,20 @@ from typing import TYPE_CHECKING, NamedTuple
 from . import _abi as abi
 from ._client import Client
 from ._errors import DisposedError, InvalidArgumentError
+from ._handlers import check_callable
 from ._logs import logger
 from ._message import Message
-from ._native import MAIN_THREAD_SLICE, Handle, c_text, call, create, expect, fail, is_main_thread
+from ._native import (
+    MAIN_THREAD_SLICE,
+    Handle,
+    c_text,
+    call,
+    create,
+    expect,
+    fail,
+    failure_text,
+    is_main_thread,
+)
 from ._options import ConsumerOptions
 from ._resource import Resource, native_options
 from ._values import Address, name_of
@@ -63,11 +74,6 @@ def _destination(address: Address | None) -> bytes | None:
     return None if address is None else c_text(name_of(address), "the destination")
 
 
-def _reason(cause: Exception) -> bytes:
-    text = f"{type(cause).__name__}: {cause}"
-    return text.encode(errors="replace").replace(b"\0", b"\\0")
-
-
 class Mediation(Resource):
     """Moves messages from one destination to others, by way of handlers.
 
@@ -99,7 +105,8 @@ class Mediation(Resource):
             if not isinstance(each, Client):
                 expect(each, Client)
         for handler in self._handlers:
-            if not callable(handler) or inspect.iscoroutinefunction(handler):
+            check_callable(handler, "a handler")
+            if inspect.iscoroutinefunction(handler):
                 raise InvalidArgumentError(f"a handler must be a plain function, not {handler!r}")
         self._handle = create(
             abi.ferry_mediation_create,
@@ -144,10 +151,10 @@ class Mediation(Resource):
         try:
             message, outcome, text = self._apply(message)
         except Unavailable as cause:
-            outcome, text = abi.FERRY_STEP_UNAVAILABLE, _reason(cause)
+            outcome, text = abi.FERRY_STEP_UNAVAILABLE, failure_text(cause)
         except Exception as cause:
             logger.exception("a mediation's handler failed")
-            outcome, text = abi.FERRY_STEP_INVALID, _reason(cause)
+            outcome, text = abi.FERRY_STEP_INVALID, failure_text(cause)
         call(abi.ferry_mediation_conclude, self._handle, message._handle, outcome, text)
 
     def _loop(self, stop: threading.Event | None) -> None:

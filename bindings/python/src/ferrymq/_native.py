@@ -100,6 +100,11 @@ def c_text(text: object, what: str) -> bytes:
     return encoded
 
 
+def failure_text(cause: BaseException) -> bytes:
+    """An exception as C text, which is better passed on with a character replaced than not at all."""
+    return f"{type(cause).__name__}: {cause}".encode(errors="replace").replace(b"\0", b"\\0")
+
+
 def expect(value: object, kind: type) -> NoReturn:
     wanted, found = kind.__name__, type(value).__name__
     if wanted == found:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from . import _abi as abi
 from ._errors import Error, InvalidArgumentError
-from ._native import Handle, c_text, call, error_of
+from ._native import Handle, c_text, call, error_of, failure_text
 
 ChangeKind: TypeAlias = Literal["interrupted", "restored", "failed"]
 
@@ -57,7 +57,7 @@ class Tokens:
         try:
             token = c_text(self._provider(), "the token")
         except BaseException as cause:
-            failure = f"{type(cause).__name__}: {cause}".replace("\0", " ").encode(errors="replace")
+            failure = failure_text(cause)
         call(abi.ferry_client_provide_token, client, token, failure)
 
 
