@@ -5,9 +5,10 @@ use std::time::UNIX_EPOCH;
 
 use ferrymq::{Field, Message};
 
-use crate::connect::{Connect, URL_HELP, operands, required};
+use crate::connect::Connect;
 use crate::display::{Fit, span, table, terminal_size};
 use crate::exit::Outcome;
+use crate::operands::{URL_HELP, operands, required};
 use crate::output::{print, print_lines};
 use crate::render::{Render, Style, body_text, field_text, properties_text};
 use crate::source::Choice;

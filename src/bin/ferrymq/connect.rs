@@ -5,12 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ferrymq::config::{OPTIONS, OptionValue, Scope};
-use ferrymq::{Client, Destination, Options};
+use ferrymq::{Client, ConnectionEvent, Options};
 
 use crate::exit::{Failure, Outcome};
-
-pub const URL_HELP: &str =
-    "The bus or broker, such as amqp://user@host or file:///var/bus [default: $FERRYMQ_URL]";
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Connection")]
@@ -88,48 +85,23 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     Duration::parse(text).map_err(|wanted| format!("expected {wanted}"))
 }
 
-fn variable(name: &str) -> Outcome<Option<String>> {
+pub fn variable(name: &str) -> Outcome<Option<String>> {
     match env::var(name) {
         Err(VarError::NotUnicode(_)) => Err(Failure::usage(format_args!("{name} is not UTF-8"))),
         value => Ok(value.ok().filter(|value| !value.is_empty())),
     }
 }
 
-/// Whether a first operand names a bus or broker, and not a destination.
-fn is_url(word: &str) -> bool {
-    match word.split_once(':') {
-        Some(("jndi", path)) => path.starts_with(['/', '.']),
-        Some((_, rest)) if rest.starts_with("//") => word.parse::<Destination>().is_err(),
-        // A HOST:PORT with no scheme is a mistake to report, and not a queue to create.
-        Some((scheme, rest)) => scheme == "failover" || rest.parse::<u16>().is_ok(),
-        None => false,
+/// Silence from a broker that cannot be reached is a failure, and no sign of an empty queue.
+pub fn check_connected(client: &Client) -> Outcome {
+    let mut last = None;
+    while let Some(event) = client.next_event(Some(Duration::ZERO))? {
+        last = Some(event);
     }
-}
-
-/// The URL and the operands after it. With `FERRYMQ_URL` the URL may be left out, and then each
-/// operand has been parsed as the one before it.
-pub fn operands<const N: usize>(
-    url: &Option<String>,
-    rest: [&Option<String>; N],
-) -> Outcome<(String, [Option<String>; N])> {
-    let mut words = [url].into_iter().chain(rest).flatten().cloned().peekable();
-    let default = variable("FERRYMQ_URL")?;
-    let url = words.next_if(|word| default.is_none() || is_url(word));
-    let missing = || Failure::usage("give a URL, such as amqp://localhost, or set FERRYMQ_URL");
-    let url = url.or(default).ok_or_else(missing)?;
-    let rest = std::array::from_fn(|_| words.next());
-    match words.next() {
-        Some(_) => Err(Failure::usage(
-            "there is one operand too many, or the first is not a URL",
-        )),
-        None => Ok((url, rest)),
+    match last {
+        Some(ConnectionEvent::Interrupted(cause) | ConnectionEvent::Failed(cause)) => {
+            Err(cause.into())
+        }
+        _ => Ok(()),
     }
-}
-
-pub fn required(operand: Option<String>, name: &str) -> Outcome<String> {
-    operand.ok_or_else(|| {
-        Failure::usage(format_args!(
-            "expected URL {name}, or only {name} if FERRYMQ_URL is set"
-        ))
-    })
 }

@@ -5,6 +5,8 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use crate::display::is_unprintable;
+
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// Why a command did not do all that was asked.
@@ -53,7 +55,7 @@ impl Failure {
 
     pub fn report(self) -> ExitCode {
         // It may quote a broker or a file, whose text must not drive the terminal.
-        let is_unsafe = |it: char| it.is_control() && it != '\n';
+        let is_unsafe = |it: char| is_unprintable(it) && it != '\n';
         let message = self.message.replace(is_unsafe, "\u{fffd}");
         let _ = writeln!(io::stderr(), "ferrymq: {message}");
         self.status.into()

@@ -1,8 +1,10 @@
 //! The `ferrymq` command.
 
+mod assignment;
 mod browse;
 mod compose;
 mod connect;
+mod consent;
 mod display;
 mod exit;
 mod hash_password;
@@ -11,6 +13,7 @@ mod lines;
 mod log;
 mod mediate;
 mod metrics;
+mod operands;
 mod output;
 mod perf;
 mod progress;
@@ -25,9 +28,11 @@ mod screen;
 mod send;
 mod serve;
 mod signals;
+mod sink;
 mod source;
 mod stats;
 mod top;
+mod unsubscribe;
 
 use std::process::ExitCode;
 
@@ -79,7 +84,7 @@ enum Command {
     /// Delete a queue's messages
     Purge(purge::Arguments),
     /// Delete a durable subscription, with its messages
-    Unsubscribe(purge::Unsubscribe),
+    Unsubscribe(unsubscribe::Arguments),
     /// List a bus's queues and subscriptions, with what they hold
     Stats(stats::Arguments),
     /// Watch a bus's queues and subscriptions, with their rates
@@ -115,13 +120,13 @@ fn main() -> ExitCode {
         Command::Request(arguments) => request::run(&arguments),
         Command::Move(arguments) => relocate::run(&arguments),
         Command::Purge(arguments) => purge::run(&arguments),
-        Command::Unsubscribe(arguments) => purge::unsubscribe(&arguments),
+        Command::Unsubscribe(arguments) => unsubscribe::run(&arguments),
         Command::Stats(arguments) => stats::run(&arguments),
         Command::Top(arguments) => top::run(&arguments),
         Command::Perf(arguments) => perf::run(&arguments),
         Command::Completions { shell } => complete(shell),
         Command::HashPassword(arguments) => hash_password::run(&arguments),
-        Command::Resolve(arguments) => resolve::run(&arguments).map_err(Into::into),
+        Command::Resolve(arguments) => resolve::run(&arguments),
     };
     result.map_or_else(exit::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use ferrymq::config::{OptionValue, Scope};
 use ferrymq::{Consumer, MAX_MESSAGE_SIZE, Message, Producer, Value};
 
-use crate::connect::{Connect, URL_HELP, duration, operands};
+use crate::connect::{Connect, duration};
 use crate::display::{messages, number, rate};
 use crate::exit::{Failure, Outcome};
 use crate::json::Object;
+use crate::operands::{URL_HELP, operands};
 use crate::output::{print, print_lines};
 use crate::progress::Progress;
 use crate::signals::{GLANCE, Stop};

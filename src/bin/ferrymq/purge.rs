@@ -1,40 +1,16 @@
-//! `ferrymq purge` and `ferrymq unsubscribe`, which delete messages and so ask first.
-
-use std::io::stdin;
+//! `ferrymq purge`.
 
 use ferrymq::Consumer;
 
-use crate::connect::{Connect, URL_HELP, operands, required};
-use crate::display::{escape, messages};
+use crate::connect::Connect;
+use crate::consent::Consent;
+use crate::display::messages;
 use crate::exit::Outcome;
+use crate::operands::{URL_HELP, operands, required};
 use crate::output::print_lines;
 use crate::progress::Progress;
 use crate::signals::Stop;
 use crate::source::Source;
-
-#[derive(clap::Args)]
-struct Consent {
-    /// Do not ask first
-    #[arg(short, long)]
-    yes: bool,
-}
-
-impl Consent {
-    fn ask(&self, question: &str) -> Outcome {
-        if self.yes {
-            return Ok(());
-        }
-        eprint!("{}? [y/N] ", escape(question));
-        let Some(answer) = stdin().lines().next().transpose()? else {
-            eprintln!();
-            return Err("nothing was deleted, since no answer came; --yes does without one".into());
-        };
-        match answer.trim().to_lowercase().as_str() {
-            "y" | "yes" => Ok(()),
-            _ => Err("nothing was deleted".into()),
-        }
-    }
-}
 
 #[derive(clap::Args)]
 #[command(
@@ -103,30 +79,4 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let summary = format!("deleted {}", messages(deleted + delayed));
     ended.and(closed).map_err(|cause| cause.after(&summary))?;
     print_lines([summary + &backlog.out_of_reach()]).map(drop)
-}
-
-#[derive(clap::Args)]
-#[command(
-    override_usage = "ferrymq unsubscribe [URL] SUBSCRIPTION [OPTIONS]",
-    after_help = "Examples:
-  ferrymq unsubscribe amqp://localhost audit
-  ferrymq unsubscribe amqp://localhost audit --option client_id=billing --yes"
-)]
-pub struct Unsubscribe {
-    #[arg(help = URL_HELP)]
-    url: Option<String>,
-    /// The subscription's name
-    subscription: Option<String>,
-    #[command(flatten)]
-    consent: Consent,
-    #[command(flatten)]
-    connect: Connect,
-}
-
-pub fn unsubscribe(arguments: &Unsubscribe) -> Outcome {
-    let (url, [name]) = operands(&arguments.url, [&arguments.subscription])?;
-    let name = required(name, "SUBSCRIPTION")?;
-    let client = arguments.connect.client_for_one_go(&url)?;
-    (arguments.consent).ask(&format!("Delete the subscription {name} and its messages"))?;
-    Ok(client.unsubscribe(&name)?)
 }

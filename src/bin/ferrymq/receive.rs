@@ -4,15 +4,16 @@ use std::collections::VecDeque;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use ferrymq::{Client, ConnectionEvent, Consumer, Message};
+use ferrymq::{Consumer, Message};
 
-use crate::connect::{Connect, URL_HELP, duration, operands, required};
+use crate::connect::{Connect, check_connected, duration};
 use crate::display::messages;
 use crate::exit::{Failure, Outcome};
-use crate::output::{Medium, Sink};
+use crate::operands::{URL_HELP, operands, required};
 use crate::progress::Progress;
 use crate::render::{Render, Style};
 use crate::signals::{GLANCE, Stop};
+use crate::sink::{Medium, Sink};
 use crate::source::Source;
 
 const BATCH: u64 = 512;
@@ -154,20 +155,6 @@ impl Pump {
         let settled = self.await_reader();
         let closed = self.consumer.close_releasing(None);
         settled.and(closed.map_err(Into::into))
-    }
-}
-
-/// Silence from a broker that cannot be reached is a failure, and no sign of an empty queue.
-pub fn check_connected(client: &Client) -> Outcome {
-    let mut last = None;
-    while let Some(event) = client.next_event(Some(Duration::ZERO))? {
-        last = Some(event);
-    }
-    match last {
-        Some(ConnectionEvent::Interrupted(cause) | ConnectionEvent::Failed(cause)) => {
-            Err(cause.into())
-        }
-        _ => Ok(()),
     }
 }
 

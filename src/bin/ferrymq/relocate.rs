@@ -9,9 +9,10 @@ use ferrymq::config::Scope;
 use ferrymq::{Client, Consumer, Destination, DestinationKind, ErrorKind, Field, Message};
 use ferrymq::{Options, Producer};
 
-use crate::connect::{Connect, URL_HELP, operands, required};
+use crate::connect::Connect;
 use crate::display::{left, messages};
 use crate::exit::{Failure, Outcome};
+use crate::operands::{URL_HELP, operands, required};
 use crate::output::print_lines;
 use crate::progress::Progress;
 use crate::render::field_text;

@@ -5,11 +5,11 @@ use std::time::Duration;
 use ferrymq::config::Scope;
 
 use crate::compose::{Compose, at_line};
-use crate::connect::{Connect, URL_HELP, duration, operands, required};
+use crate::connect::{Connect, check_connected, duration};
 use crate::exit::{Failure, Outcome};
 use crate::lines::Next;
+use crate::operands::{URL_HELP, operands, required};
 use crate::output::print;
-use crate::receive::check_connected;
 use crate::render::Render;
 
 #[derive(clap::Args)]

@@ -1,12 +1,15 @@
 //! `ferrymq resolve`: what a JNDI file defines.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::path::PathBuf;
 
+use ferrymq::Options;
 use ferrymq::config::{Binding, BindingKind, Directory};
-use ferrymq::{Error, ErrorKind, Options, Result};
 use serde::Serialize;
+
+use crate::display::escape;
+use crate::exit::Outcome;
+use crate::output::print_lines;
 
 /// More ignored options than this are only counted, except in JSON.
 const MAX_IGNORED: usize = 12;
@@ -48,7 +51,7 @@ struct Report {
 }
 
 impl Report {
-    fn new(name: &str, kind: BindingKind, binding: Result<Binding>) -> Self {
+    fn new(name: &str, kind: BindingKind, binding: ferrymq::Result<Binding>) -> Self {
         let mut report = Self {
             name: name.into(),
             kind: kind.name(),
@@ -99,45 +102,28 @@ impl Report {
         );
         lines
     }
-
-    fn write(&self, as_json: bool, out: &mut impl Write) -> io::Result<()> {
-        if as_json {
-            return writeln!(out, "{}", serde_json::to_string(self)?);
-        }
-        // A file's text must not drive the terminal.
-        let printable = |line: &String| line.trim_end().replace(char::is_control, "\u{fffd}");
-        self.lines()
-            .iter()
-            .try_for_each(|line| writeln!(out, "{}", printable(line)))
-    }
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
+pub fn run(arguments: &Arguments) -> Outcome {
     let directory = Directory::open(&arguments.file)?;
-    let mut out = io::stdout().lock();
-    let mut write = |report: Report| report.write(arguments.json, &mut out);
-    let written = match &arguments.name {
-        Some(name) => write(Report::new(
+    let reports = match &arguments.name {
+        Some(name) => vec![Report::new(
             name,
             directory.kind(name)?,
             Ok(directory.lookup(name)?),
-        )),
-        None if directory.names().len() == 0 => {
-            let fault = "defines no JNDI names; expected keys such as connectionfactory.NAME, queue.NAME or NAME/ClassName";
-            return Err(Error::new(
-                ErrorKind::NotFound,
-                format!("{:?} {fault}", arguments.file),
-            ));
-        }
-        None => directory
-            .names()
-            .try_for_each(|(name, kind)| write(Report::new(name, kind, directory.lookup(name)))),
+        )],
+        None => (directory.names())
+            .map(|(name, kind)| Report::new(name, kind, directory.lookup(name)))
+            .collect(),
     };
-    match written {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(
-            ErrorKind::Internal,
-            format!("cannot write: {cause}"),
-        )),
-        _ => Ok(()),
+    if reports.is_empty() {
+        let keys = "connectionfactory.NAME, queue.NAME or NAME/ClassName";
+        let file = &arguments.file;
+        return Err(format!("{file:?} defines no JNDI names; expected keys such as {keys}").into());
     }
+    let lines = match arguments.json {
+        true => Result::from_iter(reports.iter().map(serde_json::to_string))?,
+        false => Vec::from_iter(reports.iter().flat_map(Report::lines)),
+    };
+    print_lines(lines.iter().map(|line| escape(line.trim_end()))).map(drop)
 }

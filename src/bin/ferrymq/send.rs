@@ -8,10 +8,11 @@ use ferrymq::config::Scope;
 use ferrymq::{Destination, Producer};
 
 use crate::compose::{Compose, Input, at_line};
-use crate::connect::{Connect, URL_HELP, operands, required};
+use crate::connect::Connect;
 use crate::display::messages;
 use crate::exit::{Failure, Outcome};
 use crate::lines::Next;
+use crate::operands::{URL_HELP, operands, required};
 use crate::progress::Progress;
 use crate::signals::{GLANCE, Stop};
 use crate::source::resolve;

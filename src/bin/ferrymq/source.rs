@@ -6,6 +6,7 @@ use ferrymq::{Client, Consumer, Destination, DestinationStatistics, ErrorKind, O
 use crate::connect::Connect;
 use crate::display::left;
 use crate::exit::{Failure, Outcome};
+use crate::stats::key;
 
 const PREFETCH: u64 = 1000;
 
@@ -151,10 +152,7 @@ impl Tap {
         let Some(before) = &mut self.before else {
             return Ok(0);
         };
-        let now = look_up(client, |row| {
-            (&row.destination, &row.subscription, &row.client_id)
-                == (&before.destination, &before.subscription, &before.client_id)
-        })?;
+        let now = look_up(client, |row| key(row) == key(before))?;
         before.figures.delayed = 0;
         self.options.set("native.ferrymq:purge", "delayed")?;
         Ok(now.map_or(0, |row| row.figures.delayed))

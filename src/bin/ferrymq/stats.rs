@@ -2,13 +2,16 @@
 
 use std::io::{IsTerminal, stdout};
 
-use ferrymq::{BusStatistics, Client, DestinationKind, DestinationStatistics, Figures, Value};
+use ferrymq::{
+    BusStatistics, Client, Destination, DestinationKind, DestinationStatistics, Figures, Value,
+};
 use wildmatch::WildMatch;
 
-use crate::connect::{Connect, URL_HELP, operands};
+use crate::connect::Connect;
 use crate::display::{Fit, escape, number, span, table, terminal_size};
 use crate::exit::Outcome;
 use crate::json::Object;
+use crate::operands::{URL_HELP, operands};
 use crate::output::print_lines;
 
 const COLUMNS: [(&str, Fit); 10] = [
@@ -90,6 +93,12 @@ impl Watcher<'_> {
         }
         Ok(statistics)
     }
+}
+
+/// What tells a row from the others, from one reading to the next.
+pub fn key(row: &DestinationStatistics) -> (Destination, Option<String>, Option<String>) {
+    let (name, client) = (row.subscription.clone(), row.client_id.clone());
+    (row.destination.clone(), name, client)
 }
 
 /// What a person would call it.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::io::{IsTerminal, stdout};
 use std::time::{Duration, Instant};
 
-use ferrymq::{BusStatistics, Destination, DestinationStatistics, Figures};
+use ferrymq::{BusStatistics, DestinationStatistics, Figures};
 
 use crate::connect::duration;
 use crate::display::{Fit, escape, messages, number, rate, span, table};
@@ -13,7 +13,7 @@ use crate::exit::{Failure, Outcome};
 use crate::output::print_lines;
 use crate::screen::Screen;
 use crate::signals::{GLANCE, Stop};
-use crate::stats::{Query, Watcher, age, note, record, record_heading, title};
+use crate::stats::{Query, Watcher, age, key, note, record, record_heading, title};
 
 const HISTORY: usize = 240;
 const RATE_NAMES: [&str; 2] = ["enqueued_per_second", "acknowledged_per_second"];
@@ -76,13 +76,6 @@ impl Rates {
         let bars = rates.map(|rate| BARS[(rate / highest * 8.0).ceil() as usize]);
         bars.collect()
     }
-}
-
-type Key = (Destination, Option<String>, Option<String>);
-
-fn key(row: &DestinationStatistics) -> Key {
-    let (name, client) = (row.subscription.clone(), row.client_id.clone());
-    (row.destination.clone(), name, client)
 }
 
 struct History {
