@@ -293,6 +293,20 @@ mod tests {
     }
 
     #[test]
+    fn nothing_is_forgotten_within_the_limits_and_nothing_grows_past_them() {
+        let filled = |clients: u64, runs: u64| {
+            let mut set = TokenSet::default();
+            for client in 0..clients {
+                (0..runs).for_each(|n| set.insert_run(client, 2 * n..=2 * n));
+            }
+            set
+        };
+        assert_eq!(filled(4096, 64).runs, 262_144);
+        assert_eq!(filled(1, 4096).runs, 4096);
+        assert!((190_000..=262_144).contains(&filled(1000, 1000).runs));
+    }
+
+    #[test]
     fn the_oldest_tokens_are_forgotten_first() {
         let mut set = TokenSet::default();
         for n in 0..10_000 {

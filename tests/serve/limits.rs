@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use ferrymq::amqp::{Attach, Control, PasswordHash, Performative, Role, Source};
+use ferrymq::amqp::{Attach, Control, PasswordHash, Performative, Role, Source, Transfer};
 use ferrymq::bus::PrivateBus;
 use ferrymq::message::Graph;
 use ferrymq::{Client, ConnectionEvent, Counter, Destination, ErrorKind, Message, Result};
@@ -362,6 +362,32 @@ fn of_a_message() {
         "{said:?}"
     );
     assert!(serve.peak_memory_mib() < 300);
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_the_largest_message_that_a_bus_can_allow() {
+    let part = |more, payload: &[u8]| {
+        let transfer = Transfer {
+            more,
+            ..transfer(0, 0)
+        };
+        frame(Performative::Transfer(transfer), payload)
+    };
+    for (count, is_taken) in [(8 * 1024 - 1, true), (16 * 1024, false)] {
+        let serve = Serve::configured("max_message_bytes = '1 GiB'");
+        let data = [
+            &b"\x00\x53\x75\xb0"[..],
+            &((count * MIB / 8) as u32).to_be_bytes(),
+        ]
+        .concat();
+        let frames = [attach(0, to("q")), part(true, &data)].into_iter();
+        let frames = frames.chain(std::iter::repeat_n(part(true, &vec![0; MIB / 8]), count));
+        let said = converse(opened(&serve), frames.chain([part(false, &[])]));
+        assert_eq!(said.contains("limit of 1.0 GiB"), !is_taken, "{said:?}");
+        let rows = connect(&serve.url).bus_statistics().unwrap().destinations;
+        assert_eq!(rows.iter().any(|it| it.figures.depth == 1), is_taken);
+    }
 }
 
 #[test]
