@@ -4,4 +4,4 @@
 
 test-limits: $(BUILD)/tests/limits/live_messages
 	$<
-	cargo test --locked --profile $(PROFILE) --test serve --test security limits -- --ignored --test-threads 1
+	cargo test --locked --profile $(PROFILE) --test serve --test security limits:: -- --ignored --test-threads 1

@@ -1,5 +1,7 @@
 //! The limits that the manual states, each tried at or just below its figure and then far above.
 
+use std::io::Read;
+use std::net::TcpStream;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -485,4 +487,24 @@ fn of_silence() {
         "{said:?}"
     );
     idle.producer("q", &options("")).unwrap();
+}
+
+#[test]
+#[ignore = "make test-limits"]
+fn of_metrics_with_many_queues_and_a_silent_client() {
+    let arguments = "--memory --listen 127.0.0.1:0 --metrics 127.0.0.1:0";
+    let serve = Serve::start(command().args(arguments.split(' ')));
+    let (client, address) = (connect(&serve.url), serve.metrics_address());
+    let (mut silent, began) = (TcpStream::connect(&address).unwrap(), Instant::now());
+    let producer = client.anonymous_producer(&options("")).unwrap();
+    for n in 0..50_000 {
+        producer.send_nowait(&addressed(&n.to_string())).unwrap();
+    }
+    producer.flush(PATIENCE).unwrap();
+    let page = http(&address, "GET /metrics HTTP/1.1");
+    assert_eq!(page.matches("\nferrymq_depth{").count(), 50_000);
+    assert!(page.ends_with('\n') && page.contains("ferrymq_oldest_age_seconds{"));
+    silent.set_read_timeout(PATIENCE).unwrap();
+    assert_eq!(silent.read(&mut [0]).unwrap(), 0);
+    assert!(began.elapsed().as_secs() >= 9);
 }

@@ -83,6 +83,11 @@ impl Serve {
         Self::start(command().args(arguments).arg(file.path()))
     }
 
+    pub fn metrics_address(&self) -> String {
+        let address = self.greeting.split("metrics on http://").nth(1).unwrap();
+        address.strip_suffix("/metrics\n").unwrap().into()
+    }
+
     pub fn pid(&self) -> Pid {
         Pid::from_child(&self.child)
     }

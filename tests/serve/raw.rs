@@ -148,3 +148,10 @@ pub fn await_words(socket: &mut TcpStream, words: &str) {
         said.extend(byte);
     }
 }
+
+pub fn http(address: &str, request: &str) -> String {
+    let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
+    write!(stream, "{request}\r\nHost: localhost\r\n\r\n").unwrap();
+    stream.read_to_string(&mut response).unwrap();
+    response
+}

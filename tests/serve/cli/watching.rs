@@ -2,10 +2,9 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::time::Instant;
 
 use super::site::*;
-use crate::process::addressed;
+use crate::raw::http;
 
 #[test]
 fn stats_gives_the_same_figures_in_each_form() {
@@ -94,13 +93,6 @@ fn long_work_has_a_progress_bar_on_a_terminal_only() {
     assert_eq!(site.run(slow).err, "");
 }
 
-fn http(address: &str, request: &str) -> String {
-    let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
-    write!(stream, "{request}\r\nHost: localhost\r\n\r\n").unwrap();
-    stream.read_to_string(&mut response).unwrap();
-    response
-}
-
 /// A site that is served by this command, the command, and the address of its metrics.
 fn with_metrics(prelude: &str, arguments: &str) -> (Site, Serve, String) {
     let mut site = Site::bus();
@@ -108,8 +100,7 @@ fn with_metrics(prelude: &str, arguments: &str) -> (Site, Serve, String) {
         "{prelude} exec ferrymq serve --listen 127.0.0.1:0 --metrics 127.0.0.1:0 {arguments}"
     );
     let server = Serve::start(&mut site.shell(&script));
-    let address = server.greeting.split("metrics on http://").nth(1).unwrap();
-    let address = address.strip_suffix("/metrics\n").unwrap().to_owned();
+    let address = server.metrics_address();
     site.url = server.url.clone();
     (site, server, address)
 }
@@ -185,24 +176,6 @@ fn metrics_keep_to_their_limits_and_silent_clients_keep_nobody_out() {
     let large = request(16 << 20);
     assert!(ask(&dial(), &large[..16 << 10]).ends_with("is 16 KiB\n"));
     assert!(!ask(&dial(), &large).contains("200 OK"));
-}
-
-#[test]
-#[ignore = "make test-limits"]
-fn metrics_limits_allow_many_queues_and_end_a_silent_client() {
-    let (site, _server, address) = with_metrics("", "--memory");
-    let (mut silent, began) = (TcpStream::connect(&address).unwrap(), Instant::now());
-    let producer = site.client().anonymous_producer(&options("")).unwrap();
-    for n in 0..50_000 {
-        producer.send_nowait(&addressed(&n.to_string())).unwrap();
-    }
-    producer.flush(PATIENCE).unwrap();
-    let page = http(&address, "GET /metrics HTTP/1.1");
-    assert_eq!(page.matches("\nferrymq_depth{").count(), 50_000);
-    assert!(page.ends_with('\n') && page.contains("ferrymq_oldest_age_seconds{"));
-    silent.set_read_timeout(PATIENCE).unwrap();
-    assert_eq!(silent.read(&mut [0]).unwrap(), 0);
-    assert!(began.elapsed().as_secs() >= 9);
 }
 
 #[test]
