@@ -2,6 +2,7 @@
 
 mod folder;
 mod journal;
+mod pieces;
 #[cfg(test)]
 mod tests;
 
@@ -18,11 +19,10 @@ use super::batch::{Batch, Logs};
 use crate::error::{Error, Result, error};
 use folder::{Folder, RESERVE_BYTES};
 use journal::Journal;
+use pieces::{Editor, PIECES, content_of, keys_of};
 
 // All tables have the same types, since each pair of types compiles redb's tree once more.
 
-/// A log is its pieces in order. The key is the log's number and the piece's.
-const PIECES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("pieces");
 /// Removing pieces takes free pages. These are held for that, in case the file cannot grow, as the
 /// folder's reserve is held in case the disk cannot back the pages that the file has.
 const SPARE_PAGES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("spare");
@@ -30,9 +30,6 @@ const SPARE_PAGES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("sp
 const EPOCH: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("epoch");
 const SPARE_PAGE_COUNT: u64 = 8;
 const SPARE_PAGE_BYTES: usize = 60 << 10;
-/// redb rounds each value up to a power of two, so a piece, with its key, just fits one.
-const PIECE_BYTES: usize = (16 << 10) - 64;
-const CHECKSUM_BYTES: usize = 4;
 /// The broker keeps the messages it needs, so redb need cache little more than its tree.
 const CACHE_BYTES: usize = 8 << 20;
 /// After a write fails, new messages are turned away for this long without another try, since each
@@ -116,27 +113,26 @@ impl Store {
                 spare.insert((0, page), &[0; SPARE_PAGE_BYTES][..])?;
             }
         }
-        let mut table = transaction.open_table(PIECES)?;
-        let mut content = self.content;
+        let mut logs = Editor {
+            table: transaction.open_table(PIECES)?,
+            next_piece: &mut self.next_piece,
+            content: self.content,
+        };
         let journalled = self.journal.changes();
         let cleared = journalled.iter().filter(|(_, change)| change.clears);
         for &log in cleared.map(|(log, _)| log).chain(&batch.clears) {
-            table.retain_in((log, 0)..=(log, u64::MAX), |_, piece| {
-                content -= piece.len() as u64;
-                false
-            })?;
+            logs.clear(log)?;
         }
-        let kept = (journalled.iter())
-            .filter(|(log, _)| !batch.clears.contains(log))
-            .map(|(log, change)| (*log, &change.appends[..]));
-        let added = (batch.appends.iter())
-            .flat_map(|(log, parts)| parts.iter().map(|part| (*log, &part[..])));
-        cut_into_pieces(kept.chain(added), |log, piece| {
-            content += piece.len() as u64;
-            self.next_piece += 1;
-            Ok(table.insert((log, self.next_piece - 1), piece).map(drop)?)
-        })?;
-        drop(table);
+        for (log, change) in journalled {
+            if !batch.clears.contains(log) && !change.appends.is_empty() {
+                logs.append(*log, &[&change.appends])?;
+            }
+        }
+        for (log, parts) in &batch.appends {
+            logs.append(*log, parts)?;
+        }
+        let content = logs.content;
+        drop(logs);
         let epoch = match journalled.is_empty() {
             true => self.journal.epoch(),
             false => begin_epoch(&transaction)?,
@@ -279,19 +275,10 @@ impl Logs for Store {
             let mut bytes = Vec::new();
             let change = self.journal.changes().get(&log);
             let pieces = self.pieces()?;
-            let pieces = pieces.range((log, 0)..=(log, u64::MAX))?;
+            let pieces = pieces.range(keys_of(log))?;
             for piece in pieces.take_while(|_| !self.journal.clears(log)) {
-                let (_, piece) = piece?;
-                match piece.value().split_last_chunk() {
-                    Some((content, sum)) if crc32fast::hash(content).to_be_bytes() == *sum => {
-                        bytes.extend_from_slice(content);
-                    }
-                    _ => {
-                        return Err(redb::Error::Corrupted(format!(
-                            "log {log} fails its checksum"
-                        )));
-                    }
-                }
+                let damage = || redb::Error::Corrupted(format!("log {log} fails its checksum"));
+                bytes.extend_from_slice(content_of(piece?.1.value()).ok_or_else(damage)?);
             }
             bytes.extend(change.map_or(&[][..], |change| &change.appends));
             Ok(bytes.into())
@@ -314,31 +301,6 @@ impl Logs for Store {
         let found = [stored().map_err(describe)?, journalled.map(|(log, _)| *log)];
         Ok(found.into_iter().flatten().min())
     }
-}
-
-/// Gives `store` each piece that these parts of logs make, with its checksum.
-fn cut_into_pieces<'a>(
-    parts: impl Iterator<Item = (u64, &'a [u8])>,
-    mut store: impl FnMut(u64, &[u8]) -> Result<(), redb::Error>,
-) -> Result<(), redb::Error> {
-    let mut finish = |log, piece: &mut Vec<u8>| {
-        piece.extend(crc32fast::hash(piece).to_be_bytes());
-        store(log, piece).map(|()| piece.clear())
-    };
-    let mut piece = Vec::with_capacity(PIECE_BYTES + CHECKSUM_BYTES);
-    let mut parts = parts.peekable();
-    while let Some((log, mut part)) = parts.next() {
-        while let Some((start, rest)) = part.split_at_checked(PIECE_BYTES - piece.len()) {
-            piece.extend_from_slice(start);
-            finish(log, &mut piece)?;
-            part = rest;
-        }
-        piece.extend_from_slice(part);
-        if !piece.is_empty() && parts.peek().is_none_or(|(next, _)| *next != log) {
-            finish(log, &mut piece)?;
-        }
-    }
-    Ok(())
 }
 
 fn create(file: &Path) -> Result<(), redb::Error> {

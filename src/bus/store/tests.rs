@@ -95,3 +95,23 @@ fn other_damage_to_the_journal_is_reported() {
         assert!(refusal.message().contains("damaged"), "{refusal}");
     }
 }
+
+#[test]
+fn a_log_that_grows_slowly_takes_little_more_room_than_its_bytes() {
+    let dir = tempdir().unwrap();
+    let mut store = Store::open(dir.path()).unwrap();
+    let pages = |store: &Store| {
+        let transaction = store.database().unwrap().begin_write().unwrap();
+        transaction.stats().unwrap().allocated_pages()
+    };
+    commit(&mut store, &[], &[(2, vec![0; 40_000])]);
+    let (before, mut expected) = (pages(&store), Vec::new());
+    for round in 0..100 {
+        commit(&mut store, &[], &[(1, vec![round; 100])]);
+        store.empty_journal().unwrap();
+        expected.extend([round; 100]);
+    }
+    assert_eq!(store.read(1).unwrap(), expected);
+    let grown = pages(&store) - before;
+    assert!(grown < 20, "10,000 bytes take {grown} pages");
+}
