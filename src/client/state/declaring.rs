@@ -54,7 +54,7 @@ pub struct Task {
     pub life: Option<Life>,
     binding_key: Option<String>,
     step: Step,
-    has_dead_letters: bool,
+    has_found_dead_letters: bool,
     /// What the queue was found to ask of its consumers.
     pub max_deliveries: Option<u32>,
 }
@@ -95,7 +95,7 @@ impl Task {
             life,
             binding_key,
             step: Step::Find,
-            has_dead_letters: false,
+            has_found_dead_letters: false,
             max_deliveries: None,
         })
     }
@@ -136,12 +136,16 @@ impl Task {
             ],
         };
         arguments.extend(self.binding_key.as_deref().map(|key| (TOPIC, text(key))));
-        if self.has_dead_letters {
+        let keeps_dead_letters = self.queue != DEAD_LETTERS;
+        if keeps_dead_letters {
             arguments.push(("x-dead-letter-exchange", text("")));
             arguments.push(("x-dead-letter-routing-key", text(DEAD_LETTERS)));
         }
-        if self.has_dead_letters && is_durable {
+        if keeps_dead_letters && is_durable {
+            // The broker then holds them for as long as their queue is missing.
             arguments.push(("x-dead-letter-strategy", text("at-least-once")));
+        }
+        if self.has_found_dead_letters && is_durable {
             arguments.push((MAX_DELIVERIES, Value::Long(10)));
         }
         let is_private = self.life == Some(Life::Private);
@@ -184,12 +188,12 @@ impl Task {
             (Step::Delete, Status(200, _)) => is_kept.then_some(creation),
             (Step::FindDeadLetters, Status(404, _)) => Some(Step::CreateDeadLetters),
             (Step::FindDeadLetters | Step::CreateDeadLetters, Status(200 | 201 | 409, _)) => {
-                self.has_dead_letters = true;
+                self.has_found_dead_letters = true;
                 Some(Step::Create)
             }
             (Step::FindDeadLetters | Step::CreateDeadLetters, Denied(cause)) => {
                 let queue = &self.queue;
-                tracing::warn!("{queue:?} will drop the messages that are rejected: {cause}");
+                tracing::warn!("the dead letters of {queue:?} need {DEAD_LETTERS:?}: {cause}");
                 Some(Step::Create)
             }
             (Step::Create, Status(200 | 201, queue)) => {
@@ -273,10 +277,20 @@ mod tests {
     }
 
     #[test]
-    fn consumers_reject_only_where_dead_letters_are_kept() {
+    fn consumers_reject_only_where_dead_letters_are_sure_to_be_seen() {
         let limit = |statuses| argument(&run(statuses).unwrap().1, MAX_DELIVERIES).cloned();
         assert_eq!(limit(&[404, 404, 201, 201]), Some(Value::Long(10)));
         assert_eq!(limit(&[404, 404, 0, 201]), None);
+    }
+
+    #[test]
+    fn dead_letters_are_held_for_a_queue_that_the_user_may_not_see_or_make() {
+        for statuses in [&[404, 0, 201][..], &[404, 404, 0, 201]] {
+            let (_, settings) = run(statuses).unwrap();
+            let set = |name| argument(&settings, name).and_then(Value::as_str);
+            assert_eq!(set("x-dead-letter-routing-key"), Some(DEAD_LETTERS));
+            assert_eq!(set("x-dead-letter-strategy"), Some("at-least-once"));
+        }
     }
 
     #[test]
