@@ -24,7 +24,8 @@ fn await_reply(request: &Request, source: ferry_handle, timeout_ms: i64) -> Resu
     let reply = request.reply(timeout(timeout_ms))?;
     let reply = reply.ok_or_else(|| error!(Timeout, "no reply came in time"))?;
     new_message(|slot| {
-        (slot.message, slot.consumer) = (reply, source);
+        slot.message.replace(reply);
+        slot.consumer = source;
         Ok(())
     })
 }

@@ -81,8 +81,34 @@ static void disposed_messages_free_most_of_their_bodies(void) {
     CHECK(in_use() - before < held / 3);
 }
 
+/* Freed here and made again on another thread, they would leave holes in each thread's heap. */
+static void clones_and_replies_leave_the_kept_buffers_alone(void) {
+    static ferry_message held[3 * BURST];
+    ferry_handle client, asker, asked, replier, request, question = create(1), received;
+    OK(ferry_client_create("mem://", 0, &client, &err));
+    OK(ferry_producer_create(client, "questions", 0, &asker, &err));
+    OK(ferry_consumer_create(client, "questions", 0, &asked, &err));
+    OK(ferry_producer_open_anonymous(client, 0, &replier, &err));
+    OK(ferry_wait(replier, -1, &err));
+    size_t before = in_use();
+    for (ferry_message *three = held; three < held + 3 * BURST; three += 3) {
+        OK(ferry_message_clone(question, &three[0], &err));
+        OK(ferry_producer_start_request(asker, question, &request, &err));
+        OK(ferry_consumer_receive(asked, 60000, &received, &err));
+        OK(ferry_message_reply(received, &three[1], &err));
+        OK(ferry_producer_send(replier, three[1], &err));
+        OK(ferry_request_reply(request, 60000, &three[2], &err));
+        OK(ferry_message_ack(received, &err));
+        ferry_dispose(received);
+        ferry_dispose(request);
+    }
+    CHECK(in_use() >= before);
+    ferry_dispose(client);
+}
+
 int main(void) {
     connections_free_their_buffers_even_under_a_trickle();
     disposed_messages_free_most_of_their_bodies();
+    clones_and_replies_leave_the_kept_buffers_alone();
     return 0;
 }
