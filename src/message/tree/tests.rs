@@ -407,3 +407,23 @@ proptest! {
         prop_assert_eq!(ours.ok().map(|text| read(&text).unwrap()), read(&json));
     }
 }
+
+#[test]
+fn every_kind_of_nested_value_counts_towards_the_depth() {
+    use crate::amqp::{Array, Type};
+    let array = Array::new(Vec::new(), Type::Int, vec![1.into()]).unwrap();
+    for value in [
+        Value::List(vec![1.into()]),
+        Value::Array(array.into()),
+        Value::described(7, Value::Null),
+    ] {
+        let mut graph = Graph::new("JMS:map").unwrap();
+        let too_deep = graph.set(&["a"; 64].join("/"), value.clone());
+        assert_fails(too_deep, InvalidArgument, "limit of 64");
+        graph.set(&["a"; 63].join("/"), value).unwrap();
+        Message::new().set_graph(&graph, None).unwrap();
+    }
+    let mut json = Graph::new("JSON:").unwrap();
+    let number = Value::from_json("1.50").unwrap();
+    json.set(&["a"; 64].join("/"), number).unwrap();
+}

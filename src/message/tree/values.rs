@@ -49,9 +49,14 @@ fn descend<'v, 's>(mut node: &'v mut Value, mut steps: &'s [Step]) -> (&'v mut V
 }
 
 fn depth(value: &Value) -> usize {
+    fn around<'a>(inner: impl IntoIterator<Item = &'a Value>) -> usize {
+        1 + inner.into_iter().map(depth).max().unwrap_or(0)
+    }
     match value {
-        Value::List(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Map(entries) => 1 + entries.iter().map(|(_, v)| depth(v)).max().unwrap_or(0),
+        Value::List(items) => around(items),
+        Value::Array(array) => around(array.elements()),
+        Value::Map(entries) => around(entries.iter().flat_map(|(key, value)| [key, value])),
+        Value::Described(it) if value.as_digits().is_none() => around([&it.descriptor, &it.value]),
         _ => 0,
     }
 }
