@@ -255,11 +255,22 @@ macro_rules! type_of {
     ($string:ident) => { *const c_char };
 }
 
+fn check_arity(name: &str, arity: usize) {
+    let header = include_str!("../../include/ferrymq.h");
+    let (_, rest) = header.split_once(&format!("ferry_status {name}(")).unwrap();
+    let (parameters, _) = rest.split_once(");").unwrap();
+    assert_eq!(parameters.split(',').count(), arity, "{name} has changed");
+}
+
 /// Declares functions that end in a `ferry_error *`, and lists a way to call each.
 macro_rules! calls {
     ($($name:ident($($argument:ident),*);)*) => {
         unsafe extern "C" {
             $(fn $name($(_: type_of!($argument),)* err: *mut u8) -> Status;)*
+        }
+        /// The linker would not notice that a function has gained or lost a parameter.
+        fn check_declarations() {
+            $(check_arity(stringify!($name), [$(stringify!($argument),)* "err"].len());)*
         }
         const CALLS: &[(&str, fn(&mut Caller) -> Status)] = &[$((
             stringify!($name),
@@ -363,8 +374,8 @@ calls! {
     ferry_dispatcher_dispatch(handle, handle, out);
     ferry_dispatcher_run(handle, handle, no_wait);
     ferry_dispatcher_choose(handle, handle, room);
-    ferry_dispatcher_refuse(handle, handle);
-    ferry_dispatcher_reply(handle, handle);
+    ferry_dispatcher_refuse(handle, handle, out);
+    ferry_dispatcher_reply(handle, handle, out);
     ferry_mediation_create(handle, word, handle, word, handle, out);
     ferry_mediation_next(handle, no_wait, out);
     ferry_mediation_conclude(handle, handle, outcome, word);
@@ -388,6 +399,7 @@ const DISPOSE: u8 = 255;
 /// on each handle.
 fn seeds() -> Vec<Vec<u8>> {
     const NONE: u8 = 31;
+    check_declarations();
     let call = |name: &str, arguments: &[u8]| {
         let number = CALLS.iter().position(|(it, _)| it[6..] == *name).unwrap();
         [&[number as u8], arguments].concat()

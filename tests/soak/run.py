@@ -35,6 +35,8 @@ PATIENCE_SECONDS = 120
 WARM_UP = 0.25
 # The growth of each figure that counts as noise.
 SLACK = {"MiB": 2.0, "malloc MiB": 0.5, "threads": 2.0, "descriptors": 2.0, "store MiB": 8.0}
+# For its first quarter of an hour the server is filling its memory of resends and its store's cache.
+SERVER_SLACK = SLACK | {"malloc MiB": 2.0}
 
 
 class Watched:
@@ -214,10 +216,11 @@ def table(processes: list[Watched]) -> Iterator[list[str]]:
 
 
 def faults_of(process: Watched) -> list[str]:
+    slack = SLACK if isinstance(process, Program) else SERVER_SLACK
     faults = [
         f"keeps growing in {figure}"
         for figure, samples in process.samples.items()
-        if Trend.of(samples).keeps_growing(SLACK[figure])
+        if Trend.of(samples).keeps_growing(slack[figure])
     ]
     return faults + process.faults[:5] if isinstance(process, Program) else faults
 
