@@ -28,8 +28,9 @@ use pieces::{Editor, PIECES, content_of, keys_of};
 const SPARE_PAGES: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("spare");
 /// Its one key starts with the journal's epoch.
 const EPOCH: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("epoch");
-const SPARE_PAGE_COUNT: u64 = 8;
-const SPARE_PAGE_BYTES: usize = 60 << 10;
+const SPARE_PAGE_COUNT: u64 = 32;
+/// No larger than a piece, so that the room which removed pieces leave can hold them again.
+const SPARE_PAGE_BYTES: usize = 15 << 10;
 /// The broker keeps the messages it needs, so redb need cache little more than its tree.
 const CACHE_BYTES: usize = 8 << 20;
 /// After a write fails, new messages are turned away for this long without another try, since each
