@@ -264,6 +264,26 @@ fn a_commit_that_gets_no_answer_is_in_doubt() {
 }
 
 #[test]
+fn a_session_that_is_rolling_back_as_it_closes_says_that_it_is_closed() {
+    let (client, _) = connect("", Open::default(), |peer| {
+        peer.accept(9);
+        peer.take(Some(Outcome::Declared("id".into())));
+        peer.accept(9);
+        peer.take(Some(Outcome::Accepted));
+        peer.ignore();
+    });
+    let transacted = Options::new().with("acknowledge", "transacted").unwrap();
+    let client = client.unwrap();
+    let session = client.session(&transacted).unwrap();
+    let producer = session.producer("q", &Options::new()).unwrap();
+    producer.send(&Message::new()).unwrap();
+    assert!(session.close(BRIEF).is_err());
+    assert_fails(session.commit(), ErrorKind::Disposed, "closed");
+    assert_fails(session.rollback(), ErrorKind::Disposed, "closed");
+    let _ = client.close(BRIEF);
+}
+
+#[test]
 fn a_commit_that_is_refused_has_rolled_back() {
     let refused = commit_one_send("", |peer| {
         let cause = Condition::new(condition::TRANSACTION_ROLLBACK, "disk trouble");

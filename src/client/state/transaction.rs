@@ -194,12 +194,12 @@ impl State {
     /// Starts to commit or roll back. `Want::Ready` is met when that is over.
     pub fn end_transaction(&mut self, session: usize, commit: bool) -> Result<()> {
         let transaction = self.transacted(session)?;
-        if !transaction.is_at_rest() {
-            return Err(error!(IllegalState, "a commit or rollback is under way"));
-        }
         // Work that a lost connection took with it is reported as rolled back.
         if !transaction.has_work || self.sessions[session].is_closing {
             self.check_session(session)?;
+        }
+        if !transaction.is_at_rest() {
+            return Err(error!(IllegalState, "a commit or rollback is under way"));
         }
         let transaction = self.transaction(session);
         transaction.failure = None;
