@@ -168,5 +168,7 @@ def test_header_fields_both_ways(ends):
     assert (theirs.subject, theirs.reply_to, theirs.durable) == ("created", "replies", True)
 
     ours = ends.from_proton(proton.Message(subject="created", creation_time=1.5e9, **same))
+    # With no absolute expiry, a broker may take the time that it has held the message off its ttl.
+    assert 0 <= same.pop("ttl") - ours.ttl < 60
     assert {name: getattr(ours, name) for name in same} == same
     assert (ours.type, ours.timestamp, ours.persistent) == ("created", 1.5e9, False)
